@@ -1,0 +1,1 @@
+"""One file per command: ``_name.py`` defines ``command``, and imports heavy code inside it."""

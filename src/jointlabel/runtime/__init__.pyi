@@ -1,0 +1,12 @@
+from ._checks import check_choice as check_choice
+from ._checks import check_number as check_number
+from ._files import atomic_path as atomic_path
+from ._jit import kernel as kernel
+from ._memory import TooLargeError as TooLargeError
+from ._memory import require_memory as require_memory
+from ._memory import row_chunks as row_chunks
+from ._parallel import draw_seeds as draw_seeds
+from ._parallel import run_parallel as run_parallel
+from ._progress import track as track
+from ._text import printable as printable
+from ._text import spreadsheet_text as spreadsheet_text

@@ -1,0 +1,22 @@
+"""Progress bars for work that turns out to be long."""
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+_QUIET_SECONDS = 2.0
+
+
+def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
+    """Yield ``items``, with a bar on standard error once they have taken a few seconds.
+
+    The bar shows in terminals and notebooks. ``JOINTLABEL_PROGRESS`` forces it on (1) or off (0).
+    """
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if os.environ.get("JOINTLABEL_PROGRESS", "1" if watched else "0") == "0":
+        return items
+    return tqdm(items, desc=description, total=total, delay=_QUIET_SECONDS, leave=False)

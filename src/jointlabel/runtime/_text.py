@@ -1,0 +1,19 @@
+"""Keeping users' text inert in terminals and spreadsheets."""
+
+import re
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_NUMBER = re.compile(r"[+-]?(\d[\d., ]*|[.,]\d+)([eE][+-]?\d+)?%?|[+-]")
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, so that a name cannot steer a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def spreadsheet_text(text: str) -> str:
+    """Put an apostrophe before a CSV cell that a spreadsheet would run as a formula."""
+    start = text.lstrip()
+    if start.startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(start):
+        return "'" + text
+    return text

@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
+
+from jointlabel.cli import main
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=25,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+if os.environ.get("JOINTLABEL_DATA"):
+    # Some tests change the working folder.
+    os.environ["JOINTLABEL_DATA"] = str(Path(os.environ["JOINTLABEL_DATA"]).resolve())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """Test workers already fill the cores."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    folder = os.environ.get("JOINTLABEL_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs the public data sets: set JOINTLABEL_DATA to their folder")
+    return Path(folder)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process: ``cli("info", path).out``."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run
