@@ -1,0 +1,95 @@
+"""A list of distinct label sets: the support of a table."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from ..runtime import kernel
+from ._random import fixed_seeds, random_bits
+
+
+class LabelSets:
+    """S distinct label sets, held sparsely and found again by a 64-bit key.
+
+    Parameters
+    ----------
+    matrix : array or sparse matrix of shape (S, L)
+        One 0/1 row for each set.
+    """
+
+    def __init__(self, matrix: np.ndarray | sparse.csr_array) -> None:
+        self.matrix = sparse.csr_array(matrix).astype(np.int8)
+        keys = _sparse_keys(self.matrix)
+        self.key_order = np.argsort(keys, kind="stable")
+        self.sorted_keys = keys[self.key_order]
+
+    @staticmethod
+    def every(n_labels: int) -> "LabelSets":
+        """Return all 2^L sets. Label i is bit i of a set's position."""
+        return _every_small(n_labels) if n_labels <= 16 else _every(n_labels)
+
+    @staticmethod
+    def distinct(Y: np.ndarray | sparse.csr_array) -> tuple["LabelSets", np.ndarray]:
+        """Return the distinct rows of a 0/1 matrix, and each row's position among them."""
+        matrix = sparse.csr_array(Y)
+        _, first, position = np.unique(_sparse_keys(matrix), return_index=True, return_inverse=True)
+        return LabelSets(matrix[first]), position
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    @property
+    def n_labels(self) -> int:
+        """The number of labels, L."""
+        return self.matrix.shape[1]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of labels in each set, of shape (S,)."""
+        return np.diff(self.matrix.indptr)
+
+    def take(self, positions: np.ndarray) -> np.ndarray:
+        """Return the sets at ``positions`` as int8, with one more axis of length L."""
+        rows = self.matrix[positions.ravel()].toarray()
+        return rows.reshape(*positions.shape, self.n_labels)
+
+    def find(self, sets: np.ndarray) -> np.ndarray:
+        """Return the position of each set in an array (..., L), or -1 where it is not listed."""
+        keys = set_keys(sets)
+        slots = np.minimum(np.searchsorted(self.sorted_keys, keys), len(self) - 1)
+        return np.where(self.sorted_keys[slots] == keys, self.key_order[slots], -1)
+
+
+def set_keys(sets: np.ndarray) -> np.ndarray:
+    """Hash 0/1 sets (..., L) to uint64 (...). Two sets share a key with chance 2^-64."""
+    flat = np.ascontiguousarray(sets, np.int8).reshape(-1, sets.shape[-1])
+    return _dense_keys(flat, _label_keys(sets.shape[-1])).reshape(sets.shape[:-1])
+
+
+def _label_keys(n_labels: int) -> np.ndarray:
+    # Model files hold sums of these keys, so the sequence must never change.
+    return random_bits(fixed_seeds(1), n_labels)[0]
+
+
+def _sparse_keys(matrix: sparse.csr_array) -> np.ndarray:
+    return matrix.astype(np.uint64) @ _label_keys(matrix.shape[1])
+
+
+@kernel
+def _dense_keys(sets: np.ndarray, label_keys: np.ndarray) -> np.ndarray:
+    keys = np.empty(len(sets), np.uint64)
+    for row in range(len(sets)):
+        key = np.uint64(0)
+        for label in range(len(label_keys)):
+            key += label_keys[label] * np.uint64(sets[row, label])
+        keys[row] = key
+    return keys
+
+
+def _every(n_labels: int) -> LabelSets:
+    masks = np.arange(2**n_labels, dtype="<u4").view(np.uint8).reshape(-1, 4)
+    return LabelSets(np.unpackbits(masks, axis=1, count=n_labels, bitorder="little"))
+
+
+_every_small = lru_cache(maxsize=None)(_every)
