@@ -1,0 +1,112 @@
+"""Checking what users pass to ``fit`` and ``predict``."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from ..distributions import parse_labels
+
+
+class Target(NamedTuple):
+    """Labels (n, L) with NaN where unknown, their names, and scikit-learn's ``classes_``."""
+
+    matrix: sparse.csr_array
+    names: list[str]
+    classes: np.ndarray
+
+
+def check_features(model: Any, X: Any, *, numbers: bool, reset: bool) -> Any:
+    """Return X as floats or CSR. Without ``numbers``, the base learner is left to judge it."""
+    if numbers:
+        floats = [np.float64, np.float32]
+        X = validate_data(
+            model, X, reset=reset, accept_sparse="csr", dtype=floats, ensure_min_samples=int(reset)
+        )
+    else:
+        if not (
+            hasattr(X, "shape") or (isinstance(X, list) and X and isinstance(X[0], str | dict))
+        ):
+            X = np.asarray(X)
+        if getattr(X, "ndim", 1) == 1 and not reset and hasattr(model, "n_features_in_"):
+            check_array(X)  # Raises scikit-learn's advice to reshape.
+        validate_data(model, X, reset=reset, skip_check_array=True)
+    if sparse.issparse(X):
+        X = sparse.csr_array(X)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    return X
+
+
+def count_rows(X: Any) -> int:
+    """Return the number of rows in anything that a learner might take."""
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def check_target(y: Any, n_rows: int) -> Target:
+    """Read labels in any form. A flat ``y`` with two values is ordinary binary classification."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if (flat := _flat_values(y)) is not None:
+        classes = _two_classes(flat)
+        on = flat == classes[1]
+        target = Target(parse_labels(on[:, None])[0], [str(classes[1])], classes)
+    else:
+        matrix, names = parse_labels(y)
+        names = names or [str(index) for index in range(matrix.shape[1])]
+        target = Target(matrix, names, np.tile([0, 1], (len(names), 1)))
+    if target.matrix.shape[0] != n_rows or n_rows == 0:
+        raise ValueError(
+            f"X has {n_rows} rows and Y has {target.matrix.shape[0]}, but they need the same "
+            "number of samples, and at least one."
+        )
+    return target
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    """Return row weights as floats, or None."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if len(wrong := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise ValueError(f"sample_weight is {weights[wrong[0]]} in row {wrong[0]}: use 0 or more.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
+    return weights
+
+
+def _flat_values(y: Any) -> np.ndarray | None:
+    if sparse.issparse(y):
+        return None
+    if not isinstance(y, list | tuple):
+        y = np.asarray(y)
+        if y.ndim != 1:
+            return None
+        if y.dtype != object:
+            return y
+    if any(isinstance(row, list | tuple | set | frozenset | np.ndarray) for row in y):
+        return None
+    return np.asarray(y)
+
+
+def _two_classes(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise ValueError("A flat y holds NaN or infinity. For unknown labels, use a column of 0/1.")
+    check_classification_targets(values)
+    classes = np.unique(values)
+    if len(classes) == 2:
+        return classes
+    if len(classes) < 2 and values.dtype.kind in "biuf" and np.isin(classes, [0, 1]).all():
+        return np.array([0, 1], dtype=values.dtype)
+    found = "one class" if len(classes) == 1 else f"{len(classes)} distinct values"
+    raise ValueError(
+        f"Only binary classification is supported for a one-dimensional y, and this one has "
+        f"{found}. For several labels, pass lists of names, such as [['billing'], "
+        "['billing', 'refund']], or a 0/1 matrix with one column a label."
+    )

@@ -1,0 +1,54 @@
+"""Binary relevance."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...distributions import Independent
+from ...learners import fit_bank
+from .._base import JointModel, TakesWeights
+
+
+class BinaryRelevance(TakesWeights, JointModel):
+    """One binary classifier for each label, read as independent.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``, optional
+        The base learner. The default is ``Logistic()``.
+    objective : {"exact_match", "hamming", "f1"}, default="exact_match"
+        The score that ``predict`` serves.
+    n_jobs : int, optional
+        The number of joblib workers.
+    random_state : int or RandomState, optional
+        Seeds a base learner that has no seed of its own.
+    """
+
+    _takes_unknown = True
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        objective: str = "exact_match",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.objective = objective
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+        self._bank = fit_bank(
+            self.estimator,
+            X,
+            Y,
+            sample_weight=sample_weight,
+            n_jobs=self.n_jobs,
+            random_state=self.random_state,
+        )
+
+    def _joint(self, X: Any) -> Independent:
+        return Independent(self._bank.logits(X))
