@@ -1,0 +1,5 @@
+"""Models with explicit links between labels: trees, Bayesian networks and random fields."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
