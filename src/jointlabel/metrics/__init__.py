@@ -1,0 +1,27 @@
+"""Scores for predicted sets, rankings and distributions, and scikit-learn scorers."""
+
+from ._calibration import calibration_curve, calibration_error
+from ._catalogue import METRICS, Metric, find_metric, find_metrics
+from ._responses import final_step, joint_of, probabilities_of, ranking_of
+from ._score import Scores, score
+from ._scorer import make_scorer
+from ._sets import Counts, count, label_ratios
+
+__all__ = [
+    "METRICS",
+    "Counts",
+    "Metric",
+    "Scores",
+    "calibration_curve",
+    "calibration_error",
+    "count",
+    "final_step",
+    "find_metric",
+    "find_metrics",
+    "joint_of",
+    "label_ratios",
+    "make_scorer",
+    "probabilities_of",
+    "ranking_of",
+    "score",
+]
