@@ -1,0 +1,109 @@
+"""Fitted banks: one binary classifier per target, behind one interface."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from ._inputs import as_dense
+from ._linear import LinearMap
+
+_EDGE = 1e-15
+_PSEUDO_COUNT = 0.1
+
+
+def to_proba(logits: np.ndarray) -> np.ndarray:
+    """Return probabilities strictly inside (0, 1)."""
+    return np.clip(expit(logits), _EDGE, 1 - _EDGE)
+
+
+def smoothed_logits(positive: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Return the log odds of targets that are predicted without features."""
+    return np.log(positive + _PSEUDO_COUNT) - np.log(
+        np.maximum(known - positive, 0) + _PSEUDO_COUNT
+    )
+
+
+def has_both_classes(positive: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Tell which targets have more than a rounding error of weight on each class."""
+    return np.minimum(positive, known - positive) > 1e-10 * known + 1e-15
+
+
+class Bank:
+    """Binary classifiers for T targets, which may also read K context columns."""
+
+    is_linear = False
+
+    @property
+    def n_targets(self) -> int:
+        """The number of targets, T."""
+        raise NotImplementedError
+
+    def target_logits(self, t: int, X: Any, context: Any = None) -> np.ndarray:
+        """Return the log odds (n,) of target ``t``."""
+        raise NotImplementedError
+
+    def logits(self, X: Any, context: Any = None) -> np.ndarray:
+        """Return finite log odds (n, T)."""
+        raise NotImplementedError
+
+    def proba(self, X: Any, context: Any = None) -> np.ndarray:
+        """Return probabilities (n, T), strictly inside (0, 1)."""
+        return to_proba(self.logits(X, context))
+
+
+@dataclass(eq=False)
+class LinearBank(Bank):
+    """A bank whose log odds are ``features(X) + context @ context_coef.T``.
+
+    Without a context, ``logits`` gives the part from X alone.
+    """
+
+    features: LinearMap
+    context_coef: np.ndarray
+    is_linear = True
+
+    @classmethod
+    def split(cls, joined: LinearMap, n_context: int) -> "LinearBank":
+        """Return the bank for a map whose last ``n_context`` features are the context."""
+        n_features = joined.n_features - n_context
+        size = np.searchsorted(joined.columns, n_features)
+        context_coef = np.zeros((len(joined.intercept), n_context))
+        context_coef[:, joined.columns[size:] - n_features] = joined.weights[size:].T
+        features = LinearMap(
+            n_features, joined.columns[:size], joined.weights[:size], joined.intercept
+        )
+        return cls(features, context_coef)
+
+    def joined(self) -> LinearMap:
+        """Undo ``split``."""
+        features, n_context = self.features, self.context_coef.shape[1]
+        if not n_context:
+            return features
+        return LinearMap(
+            features.n_features + n_context,
+            np.append(features.columns, features.n_features + np.arange(n_context)),
+            np.vstack([features.weights, self.context_coef.T]),
+            features.intercept,
+        )
+
+    @property
+    def n_targets(self) -> int:
+        return len(self.context_coef)
+
+    def coefficients(self) -> np.ndarray:
+        """Return the weights (T, n_features), in X's units."""
+        return self.features.coefficients()
+
+    def logits(self, X: Any, context: Any = None) -> np.ndarray:
+        return self._logits(X, context, slice(None))
+
+    def target_logits(self, t: int, X: Any, context: Any = None) -> np.ndarray:
+        return self._logits(X, context, slice(t, t + 1))[:, 0]
+
+    def _logits(self, X: Any, context: Any, outputs: slice) -> np.ndarray:
+        logits = self.features(X, outputs)
+        if context is not None:
+            logits += as_dense(context @ self.context_coef[outputs].T)
+        return logits

@@ -1,0 +1,197 @@
+"""The features as the solver sees them: compact, centred, scaled and, if cheap, decorrelated.
+
+All of this is a change of variables, which the penalty follows, so the optimum stays the same.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..runtime import row_chunks
+from ._inputs import as_dense, used_columns
+from ._kernels import gather, padded, scatter
+
+# Up to this many values, solving to the last digit in float64 costs next to nothing.
+_EXACT_SIZE = 10_000
+_ROTATION_ROWS = 10_000
+
+
+class Design:
+    """The matrix ``(X[:, columns] - shift) @ transform``, and the way back to X's units.
+
+    Attributes
+    ----------
+    columns : the columns of X that vary; context columns are numbered after X's.
+    penalty : each solver variable's penalty at ``C=1``.
+    """
+
+    matrix: Any
+    columns: np.ndarray
+    shift: np.ndarray
+    scale: np.ndarray
+    penalty: np.ndarray
+    dtype: Any
+
+    @property
+    def exact(self) -> bool:
+        """Whether the problem is small enough to solve in double precision."""
+        return self.dtype == np.float64
+
+    def forward(self, weights: np.ndarray, out: np.ndarray) -> None:
+        """Set ``out`` to the matrix times ``weights``."""
+        raise NotImplementedError
+
+    def backward(self, rows: np.ndarray, out: np.ndarray) -> None:
+        """Add the transposed matrix times ``rows`` to ``out``."""
+        raise NotImplementedError
+
+    def diagonal(self, curvature: np.ndarray, out: np.ndarray) -> None:
+        """Set ``out`` to about the diagonal of each target's Hessian."""
+        raise NotImplementedError
+
+    def to_original(self, weights: np.ndarray) -> np.ndarray:
+        """Return the solver's weights in X's units."""
+        return (weights / self.scale[:, None]).astype(self.dtype)
+
+    def from_original(self, weights: np.ndarray) -> np.ndarray:
+        """Undo ``to_original``."""
+        return weights * self.scale[:, None]
+
+
+def make_design(
+    X: Any, context: Any, row_weights: np.ndarray | None, standardize: bool, n_targets: int
+) -> Design:
+    """Prepare X, followed by any context columns, for fitting ``n_targets``."""
+    share = np.ones(X.shape[0]) if row_weights is None else row_weights
+    share = share / share.sum()
+    if sparse.issparse(X):
+        if context is not None:
+            X = sparse.hstack([X, sparse.csr_array(context, dtype=X.dtype)], format="csr")
+        return _SparseDesign(X, share, standardize)
+    n_free = X.shape[1]
+    if context is not None:
+        X = np.hstack([X, as_dense(context)])
+    return _DenseDesign(X, share, standardize, n_free, n_targets)
+
+
+def _require_finite(variance: np.ndarray) -> None:
+    if not np.isfinite(variance).all():
+        raise ValueError(
+            "X holds NaN, infinity or a number too large to square. Fill in or rescale its values."
+        )
+
+
+class _SparseDesign(Design):
+    def __init__(self, X: Any, share: np.ndarray, standardize: bool) -> None:
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        self.dtype = np.float64 if X.nnz + X.shape[0] <= _EXACT_SIZE else np.float32
+        self.columns, indices = used_columns(X)
+        n_rows, size = X.shape[0], len(self.columns)
+        chunks = row_chunks(n_rows, 32 * X.nnz / n_rows)
+        spans = [slice(X.indptr[rows.start], X.indptr[rows.stop]) for rows in chunks]
+
+        # Only a column with no zeros can lie far from zero, and moving it adds no values.
+        full = sum(np.bincount(indices[span], minlength=size) for span in spans) == n_rows
+        self.shift = np.zeros(size)
+        if full.any():
+            values = X[:, self.columns[full]].toarray().astype(float)
+            self.shift[full] = values[0] + share @ (values - values[0])
+        mean, square = np.zeros((2, size))
+        for rows, span in zip(chunks, spans, strict=True):
+            values = X.data[span] - self.shift[indices[span]]
+            weighted = values * np.repeat(
+                share[rows], np.diff(X.indptr[rows.start : rows.stop + 1])
+            )
+            mean += np.bincount(indices[span], weighted, size)
+            square += np.bincount(indices[span], weighted * values, size)
+        _require_finite(square)
+        variance = square - mean**2
+        self.scale = np.sqrt(np.where(variance > 1e-60, variance, 1))
+        if not standardize:
+            self.scale = np.maximum(self.scale, 1)
+        self.penalty = np.ones(size) if standardize else self.scale**-2
+
+        data = np.empty(X.nnz, self.dtype)
+        for span in spans:
+            data[span] = (X.data[span] - self.shift[indices[span]]) / self.scale[indices[span]]
+        self.matrix = (X.indptr.astype(np.int64), np.ascontiguousarray(indices), data)
+
+    def forward(self, weights: np.ndarray, out: np.ndarray) -> None:
+        gather(*self.matrix, weights, out)
+
+    def backward(self, rows: np.ndarray, out: np.ndarray) -> None:
+        scatter(*self.matrix, rows, out, False)
+
+    def diagonal(self, curvature: np.ndarray, out: np.ndarray) -> None:
+        out[:] = 0
+        scatter(*self.matrix, curvature, out, True)
+
+
+class _DenseDesign(Design):
+    def __init__(
+        self, X: np.ndarray, share: np.ndarray, standardize: bool, n_free: int, n_targets: int
+    ) -> None:
+        self.dtype = np.float64 if X.size + len(X) <= _EXACT_SIZE else np.float32
+        chunks = row_chunks(len(X), 32 * X.shape[1])
+        # Measuring from a real row makes a constant column's variance exactly zero.
+        origin = X[share.argmax()].astype(float)
+        mean, square = np.zeros((2, X.shape[1]))
+        for rows in chunks:
+            values = X[rows] - origin
+            mean += share[rows] @ values
+            square += share[rows] @ np.square(values, out=values)
+        _require_finite(square)
+        deviation = np.sqrt(np.maximum(square - mean**2, 0))
+        self.columns = np.flatnonzero(deviation > 1e-15 * np.abs(origin) + 1e-150)
+        self.shift = (origin + mean)[self.columns]
+        deviation = deviation[self.columns]
+        self.unit = deviation if standardize else np.ones(len(deviation))
+        variance = (deviation / self.unit) ** 2
+
+        # Context columns stay as they are, so that a target can be denied some of them.
+        size = int(np.searchsorted(self.columns, n_free))
+        if size * (1 + 5 * size / len(X)) > 40 * padded(n_targets):
+            size = 0
+        self.rotation = np.zeros((0, 0))
+        if size:
+            sample = self._centred(X[:: -(-len(X) // _ROTATION_ROWS)])[:, :size]
+            self.rotation = np.linalg.eigh(sample.T @ sample)[1]
+
+        bound = np.sqrt(np.maximum(variance, 1))
+        bound[:size] = np.sqrt(np.maximum(variance[:size] @ self.rotation**2, 1))
+        self.scale, self.penalty = bound, bound**-2
+        self.matrix = np.empty((len(X), len(self.columns)), self.dtype)
+        self.variance = np.zeros(len(self.columns))
+        for rows in chunks:
+            values = self._centred(X[rows])
+            values[:, :size] = values[:, :size] @ self.rotation
+            values /= self.scale
+            self.matrix[rows] = values
+            self.variance += share[rows] @ np.square(values, out=values)
+
+    def _centred(self, X: np.ndarray) -> np.ndarray:
+        values = (X if len(self.columns) == X.shape[1] else X[:, self.columns]) - self.shift
+        values /= self.unit
+        return values
+
+    def forward(self, weights: np.ndarray, out: np.ndarray) -> None:
+        np.matmul(self.matrix, weights, out=out)
+
+    def backward(self, rows: np.ndarray, out: np.ndarray) -> None:
+        out += self.matrix.T @ rows
+
+    def diagonal(self, curvature: np.ndarray, out: np.ndarray) -> None:
+        np.outer(self.variance, np.ones(len(curvature), self.dtype) @ curvature, out=out)
+
+    def to_original(self, weights: np.ndarray) -> np.ndarray:
+        weights, size = weights / self.scale[:, None], len(self.rotation)
+        weights[:size] = self.rotation @ weights[:size]
+        return weights / self.unit[:, None]
+
+    def from_original(self, weights: np.ndarray) -> np.ndarray:
+        weights, size = weights * self.unit[:, None], len(self.rotation)
+        weights[:size] = self.rotation.T @ weights[:size]
+        return weights * self.scale[:, None]

@@ -1,0 +1,122 @@
+"""Rows, columns, weights and targets, in whichever container they arrive."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+
+def count_rows(X: Any) -> int:
+    """Return the number of rows of an array, a table or a list."""
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Any, rows: Any) -> Any:
+    """Return the rows of X, in the same kind of container, that a slice, mask or indices select."""
+    if not isinstance(rows, slice):
+        rows = np.asarray(rows)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    if hasattr(X, "shape") or isinstance(rows, slice):
+        return X[rows]
+    return [X[row] for row in rows]
+
+
+def as_numbers(X: Any) -> Any:
+    """Return X as a float array or CSR array. One that is so already is taken as validated."""
+    if type(X) in (np.ndarray, sparse.csr_array) and X.dtype in (np.float64, np.float32):
+        return X
+    X = check_array(
+        X,
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32],
+        ensure_min_samples=0,
+        ensure_min_features=0,
+        input_name="X",
+    )
+    return sparse.csr_array(X) if sparse.issparse(X) else X
+
+
+def as_dense(values: Any) -> np.ndarray:
+    """Return a dense array, whether or not ``values`` is sparse."""
+    return values.toarray() if sparse.issparse(values) else np.asarray(values)
+
+
+def used_columns(X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns in which a CSR array stores values, and its indices among those."""
+    used = np.zeros(X.shape[1], bool)
+    used[X.indices] = True
+    columns = np.flatnonzero(used)
+    if len(columns) == X.shape[1]:
+        return columns, X.indices.astype(np.int32, copy=False)
+    position = np.empty(X.shape[1], np.int32)
+    position[columns] = np.arange(len(columns))
+    return columns, position[X.indices]
+
+
+def check_weights(sample_weight: Any, n_rows: int, n_targets: int | None = None) -> Any:
+    """Return None, or weights shaped (n_rows,) or, given ``n_targets``, (n_rows, n_targets)."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape not in ((n_rows,), (n_rows, n_targets)):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}; give one weight for each of {n_rows} rows."
+        )
+    if not np.isfinite(weights).all() or (weights < 0).any():
+        raise ValueError("sample_weight must hold finite numbers, none of them negative.")
+    return weights
+
+
+class Targets:
+    """Columns to predict, with their weights, handed out densely a block at a time."""
+
+    def __init__(self, values: Any, n_rows: int, sample_weight: Any = None) -> None:
+        self.values = sparse.csc_array(values) if sparse.issparse(values) else np.asarray(values)
+        if self.values.ndim != 2 or self.values.shape[0] != n_rows:
+            raise ValueError(
+                f"X has {n_rows} rows, so the targets need shape ({n_rows}, n_targets); "
+                f"got {self.values.shape}."
+            )
+        self.n_rows, self.n_targets = self.values.shape
+        self.weights = check_weights(sample_weight, n_rows, self.n_targets)
+
+    @property
+    def row_weights(self) -> np.ndarray | None:
+        """The weights, if they stand for repeats of whole rows."""
+        return self.weights if self.weights is not None and self.weights.ndim == 1 else None
+
+    def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> "Targets":
+        """Return the targets of some rows and columns."""
+        values, weights = self.values[:, columns], self.weights
+        if weights is not None:
+            weights = weights[rows] if weights.ndim == 1 else weights[:, columns][rows]
+        if not isinstance(rows, slice):
+            values = values[rows]
+        return Targets(values, values.shape[0], weights)
+
+    def dense(self, dtype: Any = float) -> tuple[np.ndarray, np.ndarray]:
+        """Return values and weights, both (n_rows, n_targets) and both zero in unknown cells."""
+        values = as_dense(self.values).astype(dtype, order="C")
+        unknown = np.isnan(values)
+        values[unknown] = 0
+        weights = (~unknown).astype(dtype)
+        if self.weights is not None:
+            weights *= self.weights[:, None] if self.weights.ndim == 1 else self.weights
+        return values, weights
+
+    def totals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each target's weighted sum, and the weight of its known cells."""
+        sums, known = np.zeros((2, self.n_targets))
+        width = max(1, 2**21 // max(self.n_rows, 1))
+        for start in range(0, self.n_targets, width):
+            block = slice(start, start + width)
+            values, weights = self.take(columns=block).dense()
+            sums[block], known[block] = (values * weights).sum(axis=0), weights.sum(axis=0)
+        return sums, known

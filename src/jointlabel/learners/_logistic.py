@@ -1,0 +1,200 @@
+"""The default base learner."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from ..runtime import check_choice, check_number
+from ._banks import has_both_classes, smoothed_logits, to_proba
+from ._fitting import Settings, fit_linear
+from ._inputs import Targets, as_dense, as_numbers, check_weights
+from ._linear import LinearMap
+from ._losses import BinaryLoss, SoftmaxLoss
+from ._penalty import choose_C
+
+
+class Logistic(ClassifierMixin, BaseEstimator):
+    """L2-penalised logistic regression that fits many targets together.
+
+    It minimises ``C * sum(weight * log_loss) + ||coef||² / 2`` with a free intercept, as
+    scikit-learn's ``LogisticRegression`` does. ``y`` is one column of classes, or a 0/1 matrix in
+    which NaN marks an unknown cell. Sparse X stays sparse.
+
+    Parameters
+    ----------
+    C : float or "auto", default="auto"
+        Inverse strength of the penalty. "auto" chooses one value for all targets on held-out
+        training rows, without randomness.
+    standardize : bool or "auto", default="auto"
+        Whether the penalty applies to features scaled to unit variance. "auto" scales dense X and
+        leaves sparse X. The solver copes with unscaled features either way.
+    tol : float, default=1e-4
+        A target is done once a step improves its objective by less than this share.
+    max_iter : int, default=100
+        The most Newton steps. Reaching it raises a ``ConvergenceWarning``.
+
+    Attributes
+    ----------
+    C_ : float
+        The value of C that was used.
+    classes_ : ndarray of shape (n_classes,), or (n_targets, 2) for a matrix ``y``
+    coef_ : ndarray of shape (n_outputs, n_features)
+        Weights in X's units. Two classes make one output.
+    intercept_ : ndarray of shape (n_outputs,)
+    n_iter_ : int
+        The most Newton steps that a target took.
+    """
+
+    def __init__(
+        self,
+        C: float | str = "auto",
+        standardize: bool | str = "auto",
+        *,
+        tol: float = 1e-4,
+        max_iter: int = 100,
+    ) -> None:
+        self.C = C
+        self.standardize = standardize
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Logistic":
+        """Fit to X (n, n_features) and y, (n,) or (n, n_targets), with weights (n,)."""
+        if y is None:
+            raise ValueError("Logistic requires y to be passed, but the target y is None.")
+        X = self._validate(X, reset=True)
+        weights = check_weights(sample_weight, X.shape[0])
+        if weights is not None and not weights.any():
+            raise ValueError("sample_weight is zero for every row; at least one must be non-zero.")
+        y = y if sparse.issparse(y) else np.asarray(y)
+        if y.ndim == 2 and y.shape[1] > 1:
+            y = _check_matrix(y)
+            self.classes_ = np.tile([0, 1], (y.shape[1], 1))
+        else:
+            y = column_or_1d(as_dense(y), warn=True)
+            check_classification_targets(y)
+            self.classes_, codes = np.unique(y, return_inverse=True)
+            y = codes[:, None] if len(self.classes_) <= 2 else one_hot(codes, len(self.classes_))
+        targets = Targets(y, X.shape[0], weights)
+        settings = make_settings(self, X, targets)
+        fit = fit_softmax if self._is_multiclass else fit_binary
+        self._map, self.n_iter_ = fit(settings, X, targets)
+        self.C_ = settings.C
+        return self
+
+    @property
+    def coef_(self) -> np.ndarray:  # noqa: D102
+        check_is_fitted(self)
+        return self._map.coefficients()
+
+    @property
+    def intercept_(self) -> np.ndarray:  # noqa: D102
+        check_is_fitted(self)
+        return self._map.intercept
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return log odds, (n,) for two classes and otherwise (n, n_outputs)."""
+        check_is_fitted(self)
+        scores = self._map(self._validate(X, reset=False))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return probabilities (n, n_classes), or (n, n_targets) after fitting a matrix."""
+        scores = self.decision_function(X)
+        if self._is_multiclass:
+            return np.exp(log_softmax(scores, axis=1))
+        if scores.ndim == 2:
+            return to_proba(scores)
+        if len(self.classes_) == 1:
+            return np.ones((len(scores), 1))
+        return to_proba(np.column_stack([-scores, scores]))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class (n,), or 0/1 values (n, n_targets) after fitting a matrix."""
+        scores = self.decision_function(X)
+        chosen = scores.argmax(axis=1) if self._is_multiclass else (scores > 0).astype(int)
+        return self.classes_[chosen] if self.classes_.ndim == 1 else chosen
+
+    @property
+    def _is_multiclass(self) -> bool:
+        return self.classes_.ndim == 1 and len(self.classes_) > 2
+
+    def _validate(self, X: Any, reset: bool) -> Any:
+        dtypes = [np.float64, np.float32]
+        return as_numbers(validate_data(self, X, accept_sparse="csr", dtype=dtypes, reset=reset))
+
+
+def _check_matrix(y: Any) -> Any:
+    y = sparse.csc_array(y, dtype=float) if sparse.issparse(y) else y.astype(float)
+    cells = y.data if sparse.issparse(y) else y.ravel()
+    wrong = np.flatnonzero((cells != 0) & (cells != 1) & ~np.isnan(cells))
+    if len(wrong):
+        first = wrong[0]
+        column = y.tocoo().col[first] if sparse.issparse(y) else first % y.shape[1]
+        raise ValueError(
+            f"A two-dimensional y must hold 0, 1 or NaN, but column {column} holds {cells[first]:g}."
+        )
+    return y
+
+
+def one_hot(codes: np.ndarray, n_classes: int) -> Any:
+    """Return sparse indicators (n, n_classes) of class numbers."""
+    rows = np.arange(len(codes))
+    return sparse.csc_array((np.ones(len(codes)), (rows, codes)), shape=(len(codes), n_classes))
+
+
+def make_settings(
+    learner: Logistic, X: Any, targets: Targets, max_iter: int | None = None
+) -> Settings:
+    """Check a learner's parameters and settle its automatic ones. ``max_iter`` is a silent cap."""
+    check_choice("standardize", learner.standardize, ["auto", True, False])
+    check_number("tol", learner.tol, 0)
+    check_number("max_iter", learner.max_iter, 1, integer=True)
+    scaled = not sparse.issparse(X) if learner.standardize == "auto" else bool(learner.standardize)
+    if isinstance(learner.C, str) and learner.C == "auto":
+        C = choose_C(BinaryLoss, X, targets, scaled)
+    else:
+        check_number('C, unless it is "auto",', learner.C, 0, exclusive=True)
+        C = float(learner.C)
+    limit = learner.max_iter if max_iter is None else max_iter
+    return Settings(BinaryLoss, C, scaled, learner.tol, limit, quiet=max_iter is not None)
+
+
+def fit_binary(
+    settings: Settings, X: Any, targets: Targets, **options: Any
+) -> tuple[LinearMap, int]:
+    """Fit each 0/1 target, or a smoothed constant where it has only one class."""
+    positive, known = targets.totals()
+    varied = has_both_classes(positive, known)
+    # Targets of like frequency take like numbers of steps, so they share blocks.
+    order = np.argsort(-positive, kind="stable")
+    fitted, n_steps = fit_linear(settings, X, targets, chosen=order[varied[order]], **options)
+    fitted.intercept[~varied] = smoothed_logits(positive, known)[~varied]
+    return fitted, n_steps
+
+
+def fit_softmax(
+    settings: Settings, X: Any, targets: Targets, warm_start: LinearMap | None = None
+) -> tuple[LinearMap, int]:
+    """Fit one distribution over the targets. A class with no weight gets a very low score."""
+    sums, _ = targets.totals()
+    present = sums > 1e-12 * sums.sum()
+    settings.loss = SoftmaxLoss
+    fitted, n_steps = fit_linear(
+        settings, X, targets, chosen=np.flatnonzero(present), warm_start=warm_start
+    )
+    if present.any():
+        fitted.intercept[present] -= fitted.intercept[present].mean()
+    fitted.intercept[~present] = -40.0
+    return fitted, n_steps

@@ -1,0 +1,144 @@
+"""Truncated Newton for a block of penalised linear models that share one matrix.
+
+Each target has its own step sizes and stops by itself, but every pass over the matrix serves them
+all. Variables are shaped (n_columns + 1, width), with the intercepts last.
+"""
+
+import numpy as np
+
+from ._design import Design
+from ._kernels import add_scaled, advance, aligned_zeros, dots, turn
+from ._losses import Loss
+
+_MAX_CONJUGATE_STEPS = 250
+_MAX_HALVINGS = 40
+# The share of the squared remainder at which conjugate gradients stop.
+_FORCING = 0.05
+# The full diagonal overrates rare features, whose curvature comes from the same few rows.
+_DIAGONAL_SHARE = 0.1
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray, where: np.ndarray) -> np.ndarray:
+    return np.divide(top, bottom, out=np.zeros_like(top), where=where & (bottom > 0))
+
+
+class Newton:
+    """The state of one block's fit, which can be carried on at another penalty.
+
+    Parameters
+    ----------
+    start : (n_columns + 1, n_targets), the first variables.
+    allowed : (k, n_targets) of bool, which of the last k columns each target may use.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        loss: Loss,
+        start: np.ndarray | None = None,
+        allowed: np.ndarray | None = None,
+    ) -> None:
+        self.design, self.loss, self.allowed = design, loss, allowed
+        n_rows, width = loss.values.shape
+        self.variables, self.step, self.remainder, self.direction, self.image, self.inverse = (
+            aligned_zeros(len(design.columns) + 1, width, design.dtype) for _ in range(6)
+        )
+        self.scores, self.change, self.trial = (
+            aligned_zeros(n_rows, width, design.dtype) for _ in range(3)
+        )
+        self.ones = np.ones((1, n_rows), design.dtype)
+        if start is None:
+            self.variables[-1] = loss.start()
+        else:
+            self.variables[:, : loss.n_targets] = start
+            design.forward(self.variables[:-1], self.scores)
+        self.scores += self.variables[-1]
+        self.value = loss.evaluate(self.scores)
+        self.n_steps = 0
+
+    def solve(self, C: float, tol: float, max_iter: int) -> np.ndarray:
+        """Step until the gain is under ``tol`` of the objective; return which targets got there."""
+        loss, dtype = self.loss, self.design.dtype
+        self.penalty = np.append(np.clip(self.design.penalty / C, 1e-30, 1e30), 0).astype(dtype)
+        active = np.arange(self.scores.shape[1])[None] < loss.n_targets
+        forcing = np.full(active.shape, _FORCING)
+        for _ in range(max_iter):
+            mass = self.ones @ loss.curvature + dtype(1e-20)
+            self._linearise(mass)
+            gain = self._find_step(mass, active, forcing)
+            objective = self._take_step(mass, gain)
+            self.n_steps += 1
+            active &= gain > 2 * tol * objective
+            if not active.any():
+                break
+            if self.design.exact:
+                forcing = np.clip(gain / np.maximum(objective, 1e-300), 1e-8, _FORCING)
+        return ~active[0, : loss.n_targets]
+
+    def _linearise(self, mass: np.ndarray) -> None:
+        """Set the remainder to the downhill gradient, and the inverse to the preconditioner."""
+        loss, remainder, inverse = self.loss, self.remainder, self.inverse
+        total = self.ones @ loss.slope
+        add_scaled(self.change, loss.slope, -total / mass, loss.curvature)
+        np.multiply(self.variables, self.penalty[:, None], out=remainder)
+        self.design.backward(self.change, remainder[:-1])
+        remainder[-1] = total
+        np.negative(remainder, out=remainder)
+
+        self.design.diagonal(loss.curvature, inverse[:-1])
+        inverse[-1] = mass
+        inverse *= _DIAGONAL_SHARE
+        inverse += self.penalty[:, None]
+        np.reciprocal(inverse, out=inverse)
+        inverse[:, loss.n_targets :] = 0
+        if self.allowed is not None:
+            inverse[-1 - len(self.allowed) : -1, : loss.n_targets] *= self.allowed
+
+    def _find_step(self, mass: np.ndarray, active: np.ndarray, forcing: np.ndarray) -> np.ndarray:
+        """Solve for the Newton step by conjugate gradients; return the slope downhill along it."""
+        loss, direction, image = self.loss, self.direction, self.image
+        vectors = (direction, image, self.inverse)
+        self.step[:] = 0
+        gain, kept = np.zeros_like(mass), np.zeros_like(mass)
+        norm = loss.pool(advance(kept, *vectors, self.step, self.remainder))
+        goal = forcing * norm
+        for _ in range(_MAX_CONJUGATE_STEPS):
+            turn(kept, *vectors, self.remainder, self.penalty)
+            self.design.forward(direction[:-1], self.change)
+            image[-1] = loss.curve(self.change, direction[-1:], mass)
+            self.design.backward(self.change, image[:-1])
+            sizes = _ratio(norm, loss.pool(dots(direction, image)), active)
+            gain += sizes * norm
+            last, norm = norm, loss.pool(advance(sizes, *vectors, self.step, self.remainder))
+            if not (active & (norm > goal)).any():
+                break
+            # Targets that are done ride along for free, until only rounding error is left.
+            active = active & (norm > 1e-4 * goal)
+            kept = _ratio(norm, last, active)
+        return gain
+
+    def _take_step(self, mass: np.ndarray, gain: np.ndarray) -> np.ndarray:
+        """Halve each target's step until its objective falls enough; return the objectives."""
+        loss, step, change = self.loss, self.step, self.change
+        self.design.forward(step[:-1], change)
+        step[-1:] -= dots(change, loss.curvature) / mass
+        change += step[-1]
+
+        np.multiply(self.variables, self.penalty[:, None], out=self.image)
+        level, cross = dots(self.image, self.variables) / 2, dots(self.image, step)
+        np.multiply(step, self.penalty[:, None], out=self.image)
+        square = dots(self.image, step) / 2
+        before = loss.pool(self.value + level)
+        ceiling = before + 16 * np.finfo(step.dtype).eps * np.abs(before)
+        sizes = np.ones_like(mass)
+        for attempt in range(_MAX_HALVINGS + 1):
+            add_scaled(self.trial, self.scores, sizes, change)
+            self.value = loss.evaluate(self.trial)
+            objective = loss.pool(self.value + level + sizes * (cross + sizes * square))
+            failed = ~(objective <= ceiling - 1e-2 * sizes * gain)
+            if not failed.any() or attempt == _MAX_HALVINGS:
+                break
+            sizes[failed] *= 0.5 if attempt < _MAX_HALVINGS - 1 else 0
+        self.scores, self.trial = self.trial, self.scores
+        add_scaled(self.variables, self.variables, sizes, step)
+        return objective

@@ -1,0 +1,192 @@
+"""Base learners from outside this package: checking, seeding, fitting and reading them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from ..runtime import draw_seeds, run_parallel
+from ._banks import Bank, LinearBank, has_both_classes, smoothed_logits
+from ._inputs import Targets, as_dense, as_numbers, count_rows, take_rows
+from ._linear import LinearMap
+
+# Trees and neighbours answer exactly 0 or 1, which would rule label sets out.
+MIN_PROBA = 1e-9
+
+
+def check_learner(estimator: Any, weighted: bool) -> None:
+    """Raise ``ValueError`` unless ``estimator`` gives probabilities and takes any weights."""
+    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+        raise ValueError(
+            f"estimator must be a scikit-learn classifier, such as Logistic(); got {estimator!r}."
+        )
+    if not hasattr(estimator, "predict_proba"):
+        raise ValueError(
+            f"{type(estimator).__name__} gives no probabilities: it has no predict_proba. "
+            "Wrap it in sklearn.calibration.CalibratedClassifierCV, or choose another estimator."
+        )
+    if weighted:
+        _weight_argument(estimator)
+
+
+def _weight_argument(estimator: Any) -> str:
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weight_argument(last)}"
+    if hasattr(estimator, "estimator") and hasattr(estimator, "refit"):  # A parameter search.
+        return _weight_argument(estimator.estimator)
+    if not has_fit_parameter(estimator, "sample_weight"):
+        raise ValueError(
+            f"{type(estimator).__name__} cannot take sample_weight, which this fit needs. "
+            "Choose an estimator that can, such as Logistic(), or fit without weights."
+        )
+    return "sample_weight"
+
+
+def fit_copy(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None, seed: int) -> Any:
+    """Fit a clone, with ``seed`` in place of every random state that was left unset."""
+    model = clone(estimator)
+    unset = [
+        name
+        for name, value in model.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    if unset:
+        model.set_params(**dict.fromkeys(unset, seed))
+    options = {} if weights is None else {_weight_argument(model): weights}
+    model.fit(narrow_indices(X), y, **options)
+    return model
+
+
+def narrow_indices(X: Any) -> Any:
+    """Give sparse X the 32-bit indices that liblinear and trees insist on."""
+    if sparse.issparse(X) and X.format == "csr" and X.indices.dtype != np.int32 and X.nnz < 2**31:
+        return type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
+    return X
+
+
+def _with_context(X: Any, context: Any, allowed: np.ndarray) -> Any:
+    columns = np.flatnonzero(allowed)
+    if not len(columns):
+        return X
+    if context is None:
+        raise ValueError("This bank was fitted with context columns, so it needs them to predict.")
+    extra = context.tocsr()[:, columns] if sparse.issparse(context) else context[:, columns]
+    if sparse.issparse(X):
+        return sparse.hstack([X, sparse.csr_array(extra)], format="csr")
+    extra = as_dense(extra)
+    if getattr(X, "ndim", None) == 2 and hasattr(X, "iloc"):
+        if all(isinstance(name, str) for name in X.columns):
+            return X.assign(**{f"context_{k}_": extra[:, i] for i, k in enumerate(columns)})
+    elif not isinstance(X, np.ndarray) or X.ndim != 2:
+        if isinstance(next(iter(X), None), str) or np.ndim(X) != 2:
+            raise ValueError(
+                "This method adds columns to X, so X must be a table, not one text a row. Put the "
+                "vectoriser before the model in a Pipeline, rather than inside its estimator."
+            )
+    return np.hstack([np.asarray(X), extra])
+
+
+@dataclass(eq=False)
+class EstimatorBank(Bank):
+    """One fitted scikit-learn classifier per target, or None where ``constants`` stands in."""
+
+    models: list[Any]
+    constants: np.ndarray
+    context_mask: np.ndarray
+
+    @property
+    def n_targets(self) -> int:
+        return len(self.models)
+
+    def target_logits(self, t: int, X: Any, context: Any = None) -> np.ndarray:
+        if self.models[t] is None or not count_rows(X):
+            return np.full(count_rows(X), self.constants[t])
+        X = narrow_indices(_with_context(X, context, self.context_mask[t]))
+        logs = log_probabilities(self.models[t], X)
+        return logs[:, 1] - logs[:, 0]
+
+    def logits(self, X: Any, context: Any = None) -> np.ndarray:
+        logits = np.empty((count_rows(X), self.n_targets))
+        for t in range(self.n_targets):
+            logits[:, t] = self.target_logits(t, X, context)
+        return logits
+
+
+def log_probabilities(model: Any, X: Any) -> np.ndarray:
+    """Return a fitted classifier's log probabilities, all finite."""
+    proba = np.asarray(model.predict_proba(X), dtype=float)
+    if np.isnan(proba).any():
+        raise ValueError(
+            f"{type(model).__name__} gave NaN as a probability. Check its settings and the "
+            "features, or choose another estimator."
+        )
+    return np.log(np.maximum(proba, MIN_PROBA))
+
+
+def fit_outside(
+    estimator: Any,
+    X: Any,
+    targets: Targets,
+    context: Any,
+    context_mask: np.ndarray,
+    n_jobs: int | None,
+    random_state: Any,
+) -> Bank:
+    """Fit one clone of ``estimator`` per target."""
+    check_learner(estimator, targets.weights is not None)
+    linear = type(estimator) is LogisticRegression
+    X = as_numbers(X) if linear else X
+    positive, known = targets.totals()
+    constants = smoothed_logits(positive, known)
+    varied = np.flatnonzero(has_both_classes(positive, known))
+    seeds = draw_seeds(random_state, targets.n_targets)
+    tasks = (
+        (estimator, X, targets.take(columns=[t]), context, context_mask[t], seeds[t])
+        for t in varied
+    )
+    fitted = run_parallel(_fit_target, tasks, n_jobs, description="Fitting", total=len(varied))
+    if linear:
+        maps = dict(zip(varied, fitted, strict=True))
+        return _join_linear(maps, constants, X.shape[1], context_mask.shape[1])
+    models = [None] * targets.n_targets
+    for t, model in zip(varied, fitted, strict=True):
+        models[t] = model
+    return EstimatorBank(models, constants, context_mask)
+
+
+def _fit_target(
+    estimator: Any, X: Any, target: Targets, context: Any, allowed: np.ndarray, seed: int
+) -> Any:
+    values, weights = (column[:, 0] for column in target.dense())
+    X = _with_context(X, context, allowed)
+    if not weights.all():
+        rows = np.flatnonzero(weights)
+        X, values, weights = take_rows(X, rows), values[rows], weights[rows]
+    weighted = target.weights is not None
+    model = fit_copy(estimator, X, values.astype(int), weights if weighted else None, seed)
+    if type(model) is not LogisticRegression:
+        return model
+    n_features = X.shape[1] - allowed.sum()
+    columns = np.append(np.arange(n_features), n_features + np.flatnonzero(allowed))
+    used = model.coef_[0] != 0
+    return columns[used], model.coef_[0, used], np.ravel(model.intercept_)[0]
+
+
+def _join_linear(
+    maps: dict[int, Any], intercept: np.ndarray, n_features: int, n_context: int
+) -> LinearBank:
+    used = np.zeros(n_features + n_context, bool)
+    for columns, _, _ in maps.values():
+        used[columns] = True
+    position = np.cumsum(used) - 1
+    weights = np.zeros((used.sum(), len(intercept)))
+    for t, (columns, coefficients, offset) in maps.items():
+        weights[position[columns], t], intercept[t] = coefficients, offset
+    joined = LinearMap(len(used), np.flatnonzero(used), weights, intercept)
+    return LinearBank.split(joined, n_context)

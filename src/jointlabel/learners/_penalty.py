@@ -1,0 +1,113 @@
+"""Choosing one penalty for a bank of linear models on held-out training rows."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ._design import make_design
+from ._inputs import Targets
+from ._lanes import LANES
+from ._losses import Loss
+from ._newton import Newton
+
+_N_FOLDS = 5
+_EXPONENTS = np.arange(-4.0, 7.0)
+# The search looks at about this many stored values of X, but never at too few rows.
+_MAX_VALUES = 3_000_000
+_MIN_ROWS, _MAX_ROWS = 5_000, 30_000
+_MAX_FITS = 4 * LANES
+_LOOSE_TOL = 3e-3
+
+
+def choose_C(loss: type[Loss], X: Any, targets: Targets, standardize: bool) -> float:
+    """Return the C, from 1e-4 to 1e6, with the least held-out error.
+
+    A fit that holds rows out is one more target, with zero weight on them, so all folds go through
+    the solver together. C rises tenfold from one warm-started fit to the next, until the error
+    stops falling. The last three errors then place the best C between the steps.
+    """
+    X, targets = _sample_rows(X, targets)
+    if not targets.n_targets or targets.n_rows < _N_FOLDS:
+        return 1.0
+    n_values = X.nnz if sparse.issparse(X) else X.size // 4
+    n_fits = LANES * int(
+        np.clip(_MAX_VALUES // (n_values + 10 * X.shape[0]), 1, _MAX_FITS // LANES)
+    )
+    columns, folds = _plan_fits(targets, n_fits)
+    design = make_design(X, None, targets.row_weights, standardize, len(columns))
+    values, weights = targets.take(columns=columns).dense(design.dtype)
+    held_out = _assign_folds(X)[:, None] == folds
+    training = weights * ~held_out
+    # A fit that sees one value only learns nothing at any C.
+    seen = training > 0
+    varied = np.where(seen, values, -np.inf).max(axis=0) > np.where(seen, values, np.inf).min(
+        axis=0
+    )
+    cells = np.nonzero(held_out & varied & (weights > 0))
+    if not len(cells[0]):
+        return 1.0
+
+    solver = Newton(design, loss(values, training * varied))
+    values, weights = values[cells], weights[cells]
+    errors: list[float] = []
+    for exponent in _EXPONENTS:
+        solver.solve(10.0**exponent, _LOOSE_TOL, 20)
+        errors.append(weights @ loss.error(solver.scores[cells].astype(float), values))
+        if _has_settled(errors):
+            break
+    return float(f"{10 ** _best_exponent(errors):.2g}")
+
+
+def _has_settled(errors: list[float]) -> bool:
+    """Tell whether the error has turned up, or has fallen and then levelled off."""
+    if len(errors) < 2:
+        return False
+    fall, last_fall = errors[0] - min(errors), errors[-2] - errors[-1]
+    if fall > 0.02 * abs(errors[0]):
+        return last_fall < 0.001 * abs(errors[-1])
+    return last_fall < -0.01 * abs(errors[0])
+
+
+def _best_exponent(errors: list[float]) -> float:
+    best = int(np.argmin(errors))
+    if best in (0, len(errors) - 1):
+        return _EXPONENTS[best]
+    left, middle, right = errors[best - 1 : best + 2]
+    return _EXPONENTS[best] + round(2 * (left - right) / (left - 2 * middle + right)) / 4
+
+
+def _sample_rows(X: Any, targets: Targets) -> tuple[Any, Targets]:
+    rows = np.arange(targets.n_rows)
+    if targets.row_weights is not None:
+        rows = rows[targets.row_weights > 0]
+    n_values = X.nnz if sparse.issparse(X) else X.size
+    limit = int(np.clip(_MAX_VALUES * targets.n_rows / max(n_values, 1), _MIN_ROWS, _MAX_ROWS))
+    if len(rows) > limit:
+        rows = np.sort(np.random.default_rng(0).choice(rows, limit, replace=False))
+    return (X, targets) if len(rows) == targets.n_rows else (X[rows], targets.take(rows))
+
+
+def _plan_fits(targets: Targets, n_fits: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the target and the held-out fold of each fit. Common targets weigh most in errors."""
+    sums, known = targets.totals()
+    order = np.argsort(-np.minimum(np.abs(sums), np.abs(known - sums)).round(6), kind="stable")
+    if len(order) > n_fits:
+        order = order[(np.linspace(0, 1, n_fits, endpoint=False) ** 2 * (len(order) - n_fits)
+                       + np.arange(n_fits)).astype(int)]  # fmt: skip
+    columns = np.repeat(order, min(_N_FOLDS, n_fits // len(order)))
+    return columns, np.arange(len(columns)) % _N_FOLDS
+
+
+def _assign_folds(X: Any) -> np.ndarray:
+    """Deal rows into folds by their content, so that order is irrelevant and copies stay together.
+
+    Where nearly every row has copies, as with a few categories, new rows will have them too, and
+    copies are dealt apart.
+    """
+    probe = np.random.default_rng(0).normal(size=X.shape[1])
+    keys = X @ probe if sparse.issparse(X) else np.einsum("ij,j->i", X, probe)
+    distinct, rank = np.unique(keys, return_inverse=True)
+    if len(keys) > _N_FOLDS * len(distinct):
+        rank = np.argsort(np.argsort(keys, kind="stable"))
+    return rank % _N_FOLDS
