@@ -1,5 +1,10 @@
 from ._catalogue import CATALOGUE as CATALOGUE
 from ._dataset import Dataset as Dataset
 from ._dataset import Layout as Layout
+from ._label_spec import match_columns as match_columns
+from ._label_spec import name_key as name_key
 from ._options import ReadOptions as ReadOptions
 from ._read import read as read
+from ._read import read_chunks as read_chunks
+from .features._table_features import TableFeatures as TableFeatures
+from .formats._choose import write_table as write_table

@@ -22,9 +22,14 @@ class Layout:
     tag_separator : str or None
         What separates tags in the one label column, or "" if no cell had two. None when each
         label has a column of its own.
-    blank_tags : {"none", "unknown"}
+    blank_tags : {"none", "unknown"} or None
+        The option given in training.
     columns : list of str
         The columns or attributes that hold the features.
+    column_kinds : dict of str to str
+        The columns of a table to read as "number" or "date". Other kinds have no effect.
+    conventions : dict of str to str
+        The decimal mark or date order of those columns, for a file that leaves it in doubt.
     nominal_values : dict of str to list of str
         The values of each nominal ARFF feature, in the order that codes them.
     numeric : bool
@@ -38,8 +43,10 @@ class Layout:
     label_names: list[str]
     label_columns: list[str] = field(default_factory=list)
     tag_separator: str | None = None
-    blank_tags: str = "none"
+    blank_tags: str | None = None
     columns: list[str] = field(default_factory=list)
+    column_kinds: dict[str, str] = field(default_factory=dict)
+    conventions: dict[str, str] = field(default_factory=dict)
     nominal_values: dict[str, list[str]] = field(default_factory=dict)
     numeric: bool = True
     sparse: bool = False

@@ -40,10 +40,10 @@ def match_columns(wanted: Sequence[str], columns: Sequence[str]) -> list[int | N
     if None in found:
         loose: dict[str, int | None] = {}
         for index in set(range(len(columns))) - set(found):
-            key = _column_key(columns[index])
+            key = column_key(columns[index])
             loose[key] = None if key in loose else index
         found = [
-            loose.pop(_column_key(name), None) if index is None else index
+            loose.pop(column_key(name), None) if index is None else index
             for name, index in zip(wanted, found, strict=True)
         ]
     return found
@@ -95,5 +95,6 @@ def _expand(item: str, columns: Sequence[str]) -> list[int]:
     return [i for i in positions if fnmatch.fnmatchcase(name_key(columns[i]), pattern)]
 
 
-def _column_key(name: str) -> str:
+def column_key(name: str) -> str:
+    """Return what two spellings of one column name share."""
     return re.sub(r"[\s_-]+", "_", name_key(name))

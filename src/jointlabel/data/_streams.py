@@ -9,7 +9,7 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -78,7 +78,7 @@ def open_binary(path: Path) -> Iterator[IO[bytes]]:
         yield file
 
 
-def read_lines(path: Path, encoding: str) -> Iterator[str]:
+def read_lines(path: Path, encoding: str) -> Generator[str, None, None]:
     """Yield a text file's lines with their own endings, and without a byte-order mark."""
     with open_binary(path) as file, io.TextIOWrapper(file, encoding, newline="") as text:
         number = 0

@@ -1,0 +1,215 @@
+"""The transformer from a raw table to numbers."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from ...runtime import check_choice
+from .._cells import column_text
+from .._dataset import narrow_csr
+from .._label_spec import match_columns, require_columns
+from .._options import listed, quoted, suggestion
+from ._encoders import CategoryEncoder, DateEncoder, NumberEncoder
+from ._kinds import KINDS, find_kind
+from ._text import TextEncoder
+
+_ENCODERS = {
+    "text": TextEncoder,
+    "number": NumberEncoder,
+    "category": CategoryEncoder,
+    "date": DateEncoder,
+}
+# A text spreads its unit length over many terms, and one penalty has to suit those and the rest.
+_WEIGHT_BESIDE_TEXT = 0.2
+_MAX_DENSE_CATEGORIES = 300
+
+
+class TableFeatures(TransformerMixin, BaseEstimator):
+    """Turn a table of text, numbers, categories and dates into numbers, with no set-up.
+
+    Cells may be typed or all text. Identifiers, and empty or constant columns, are left out.
+    Columns are matched by name, so a later table may reorder them or have more.
+
+    Parameters
+    ----------
+    embed : str or path, optional
+        A sentence-embedding model with ONNX weights, as a Hugging Face name or a local folder.
+        Its embedding of each text column is added to the features. Needs the ``embed`` extra.
+    columns : dict of str to {"text", "number", "category", "date", "ignore"}, optional
+        The kinds of some columns, in place of those that would be found.
+
+    Attributes
+    ----------
+    column_kinds_ : dict of str to str
+        How each column was read.
+    ignored_ : dict of str to str
+        Why each ignored column was left out: "identifier", "empty", "constant" or "as asked".
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns seen in fitting.
+    n_features_in_ : int
+        Their number.
+    """
+
+    def __init__(
+        self,
+        embed: str | os.PathLike[str] | None = None,
+        *,
+        columns: Mapping[str, str] | None = None,
+    ) -> None:
+        self.embed = embed
+        self.columns = columns
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find each column's kind, and learn its vocabulary or scale.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_rows, n_columns), or a Series or list of texts
+        y : ignored
+        """
+        table = _as_table(X)
+        if not len(table):
+            raise ValueError("The table has no rows to learn features from.")
+        asked = self._asked_kinds(list(table.columns))
+        if _is_one_column(X) and table.dtypes.iloc[0].kind == "O":
+            asked.setdefault(table.columns[0], "text")
+        found = {
+            name: (asked[name], "as asked") if name in asked else find_kind(name, column)
+            for name, column in table.items()
+        }
+        kinds = {name: kind for name, (kind, _) in found.items()}
+        ignored = {name: reason for name, (kind, reason) in found.items() if kind == "ignore"}
+        if len(ignored) == len(kinds):
+            reasons = ", ".join(f"{quoted(n)}: {why}" for n, why in list(ignored.items())[:8])
+            raise ValueError(
+                f"No column is left to learn from ({reasons}). Add one, or set a column's kind."
+            )
+        self._embedder = None
+        if self.embed is not None:
+            if "text" not in kinds.values():
+                raise ValueError(
+                    f"There is no text to embed among {listed(kinds)}. Set a column's kind to "
+                    "text, or do without the embedding."
+                )
+            from ._embedding import Embedder
+
+            self._embedder = Embedder(os.fspath(self.embed))
+        self._encoders = {
+            name: _ENCODERS[kind](table[name]) for name, kind in kinds.items() if kind != "ignore"
+        }
+        self._weight = _WEIGHT_BESIDE_TEXT if "text" in kinds.values() else 1.0
+        self.column_kinds_, self.ignored_ = kinds, ignored
+        self.feature_names_in_ = np.array(list(kinds), dtype=object)
+        self.n_features_in_ = len(kinds)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return the features of each row.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_rows, n_columns), or a Series or list of texts
+            It needs every column that was not ignored.
+
+        Returns
+        -------
+        csr_array or ndarray of shape (n_rows, n_features), in float32
+            Sparse if there is text, or very many categories.
+        """
+        check_is_fitted(self)
+        names = list(self._encoders)
+        table = _as_table(X)
+        if _is_one_column(X) and len(names) == 1:
+            table.columns = names
+        elif isinstance(X, np.ndarray) and table.shape[1] == self.n_features_in_:
+            table.columns = list(self.column_kinds_)
+        blocks = []
+        for name, index in zip(
+            names, require_columns(names, list(table.columns), "The table"), strict=True
+        ):
+            column, encoder = table.iloc[:, index], self._encoders[name]
+            if not isinstance(encoder, TextEncoder):
+                blocks.append((encoder.transform(column) * self._weight).astype(np.float32))
+                continue
+            blocks.append(encoder.transform(column))
+            if self._embedder:
+                blocks.append(self._embedder.transform(column_text(column).tolist()))
+        if not self._is_sparse():
+            return np.hstack([each.toarray() if sparse.issparse(each) else each for each in blocks])
+        blocks = [narrow_csr(block) for block in blocks]
+        return narrow_csr(sparse.hstack(blocks, format="csr")) if len(blocks) > 1 else blocks[0]
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return a name for each feature, which starts with its column's.
+
+        Parameters
+        ----------
+        input_features : ignored
+        """
+        check_is_fitted(self)
+        names = []
+        for column, encoder in self._encoders.items():
+            names += [column + ending for ending in encoder.names()]
+            if self._embedder and isinstance(encoder, TextEncoder):
+                names += [f"{column} embedding {index}" for index in range(self._embedder.width)]
+        return np.array(names, dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def _asked_kinds(self, columns: list[str]) -> dict[str, str]:
+        if not isinstance(self.columns, Mapping | None):
+            raise ValueError(f"columns must map names to kinds; got {self.columns!r}.")
+        wanted = {str(name): kind for name, kind in (self.columns or {}).items()}
+        kinds = {}
+        for name, index in zip(wanted, match_columns(list(wanted), columns), strict=True):
+            if index is None:
+                raise ValueError(
+                    f"A kind was given for {quoted(name)}, which is not among the feature columns "
+                    f"{listed(columns)}.{suggestion(name, columns)}"
+                )
+            check_choice(f"The kind of {quoted(name)}", wanted[name], KINDS)
+            kinds[columns[index]] = wanted[name]
+        return kinds
+
+    def _is_sparse(self) -> bool:
+        categories = (each for each in self._encoders.values() if isinstance(each, CategoryEncoder))
+        many = sum(len(each.values) for each in categories) > _MAX_DENSE_CATEGORIES
+        return many or "text" in self.column_kinds_.values()
+
+
+def _is_one_column(X: Any) -> bool:
+    if isinstance(X, list | tuple):
+        return not any(isinstance(row, list | tuple | dict | np.ndarray) for row in X[:1])
+    return len(getattr(X, "shape", ())) == 1
+
+
+def _as_table(X: Any) -> pd.DataFrame:
+    """Return a DataFrame with distinct text names."""
+    if X is None or isinstance(X, str | bytes | os.PathLike) or sparse.issparse(X):
+        raise ValueError(
+            f"TableFeatures needs a DataFrame or a list of texts; got a {type(X).__name__}."
+        )
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if _is_one_column(X):
+        column = (
+            X if isinstance(X, pd.Series) else pd.Series(list(X), dtype=None if len(X) else str)
+        )
+        return column.to_frame("text" if column.name is None else str(column.name))
+    table = pd.DataFrame(X)
+    unnamed = not hasattr(X, "columns") and isinstance(table.columns, pd.RangeIndex)
+    table = table.set_axis([f"x{name}" if unnamed else str(name) for name in table.columns], axis=1)
+    if table.columns.has_duplicates:
+        repeated = table.columns[table.columns.duplicated()].unique()
+        raise ValueError(f"The table has several columns named {listed(repeated)}. Rename them.")
+    return table

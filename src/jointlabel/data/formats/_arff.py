@@ -1,0 +1,174 @@
+"""From a parsed ARFF file to features and labels."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ...runtime import require_memory
+from .._dataset import Dataset, Layout, compact_labels, narrow_csr
+from .._label_spec import match_columns, require_columns, truth
+from .._options import ReadOptions, listed, option, quoted
+from .._streams import find_encoding, inner_name, read_lines
+from ._arff_labels import find_labels
+from ._arff_syntax import ArffFile, Attribute, parse_arff
+
+
+def read_arff(path: Path, labels: Any, like: Layout | None, options: ReadOptions) -> Dataset:
+    """Read a dense or sparse ARFF file."""
+    file = parse_arff(read_lines(path, options.encoding or find_encoding(path)), path)
+    names = [attribute.name for attribute in file.attributes]
+    if sparse.issparse(file.codes):
+        file.codes = file.codes.tocsc()
+        _settle_omitted_values(file)
+    layout = like or _describe(file, path, find_labels(file, path, labels or None))
+
+    Y = None
+    if labels is not False and set(match_columns(layout.label_columns, names)) != {None}:
+        positions = require_columns(layout.label_columns, names, path)
+        Y = compact_labels(_stack([_label(file, index, path) for index in positions], file))
+
+    positions = require_columns(layout.columns, names, path)
+    if layout.numeric:
+        X, feature_names = _numbers(file, positions, layout, path)
+    else:
+        feature_names = list(layout.columns)
+        X = pd.DataFrame(
+            dict(zip(feature_names, (_cells(file, i) for i in positions), strict=True))
+        )
+    return Dataset(inner_name(path).stem, X, Y, feature_names, list(layout.label_names), layout)
+
+
+def _describe(file: ArffFile, path: Path, label_positions: list[int]) -> Layout:
+    labels = [file.attributes[index].name for index in label_positions]
+    taken = set(labels)
+    features = [attribute for attribute in file.attributes if attribute.name not in taken]
+    if not features:
+        raise ValueError(f"Every attribute of {path} is a label. Narrow {option('labels')}.")
+    return Layout(
+        "arff",
+        label_names=labels,
+        label_columns=list(labels),
+        columns=[feature.name for feature in features],
+        nominal_values={
+            feature.name: _no_then_yes(feature.values)
+            for feature in features
+            if feature.kind == "nominal"
+        },
+        numeric=all(feature.kind != "string" for feature in features),
+        sparse=sparse.issparse(file.codes),
+    )
+
+
+def _no_then_yes(values: list[str]) -> list[str]:
+    return values[::-1] if _is_yes_then_no(values) else values
+
+
+def _is_yes_then_no(values: list[str]) -> bool:
+    return len(values) == 2 and [truth(value) for value in values] == [1, 0]
+
+
+def _settle_omitted_values(file: ArffFile) -> None:
+    """Decide what a sparse row means by omitting an attribute declared as {1,0}.
+
+    To Weka it means the first value, 1. A file that writes its ones and never its zeros means 0.
+    """
+    flipped = [i for i, each in enumerate(file.attributes) if _is_yes_then_no(each.values)]
+    written = [_written(file, index)[1] for index in flipped]
+    if any((codes == 0).any() for codes in written) and not any((c == 1).any() for c in written):
+        for index, codes in zip(flipped, written, strict=True):
+            file.attributes[index].values.reverse()
+            codes[:] = 1 - codes
+
+
+def _written(file: ArffFile, index: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows and codes of the cells that the file writes for an attribute."""
+    if not sparse.issparse(file.codes):
+        return np.arange(len(file.codes)), file.codes[:, index]
+    cells = slice(*file.codes.indptr[index : index + 2])
+    return file.codes.indices[cells], file.codes.data[cells]
+
+
+def _codes(file: ArffFile, index: int) -> np.ndarray:
+    rows, written = _written(file, index)
+    codes = np.zeros(file.codes.shape[0])
+    codes[rows] = written
+    return codes
+
+
+def _recode(file: ArffFile, index: int, meanings: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Return rows and numbers, given what each declared value means. Other rows are 0."""
+    rows, codes = _written(file, index)
+    if meanings[0] != 0:
+        rows, codes = np.arange(file.codes.shape[0]), _codes(file, index)
+    return rows, np.array([*meanings, np.nan])[np.nan_to_num(codes, nan=-1).astype(int)]
+
+
+def _label(file: ArffFile, index: int, path: Path) -> tuple[np.ndarray, np.ndarray]:
+    attribute = file.attributes[index]
+    if attribute.kind == "numeric":
+        rows, values = _written(file, index)
+        wrong = [f"{value:g}" for value in np.unique(values) if value * (value - 1) != 0]
+        wrong = [value for value in wrong if value != "nan"]
+    else:
+        meanings = [truth(value) for value in attribute.values]
+        wrong = [value for value, on in zip(attribute.values, meanings, strict=True) if on is None]
+        if not wrong:
+            rows, values = _recode(file, index, meanings)
+    if wrong:
+        raise ValueError(
+            f"{path}: the label {quoted(attribute.name)} has {listed(wrong, 3)}, where only 0, 1 "
+            f"and ? belong. Recode it, or choose other attributes with {option('labels')}."
+        )
+    return rows, values
+
+
+def _numbers(
+    file: ArffFile, positions: list[int], layout: Layout, path: Path
+) -> tuple[Any, list[str]]:
+    columns, names = [], []
+    for name, index in zip(layout.columns, positions, strict=True):
+        attribute, known = file.attributes[index], layout.nominal_values.get(name)
+        if (attribute.kind == "numeric") != (known is None):
+            kind = "numeric" if known is None else "nominal"
+            raise ValueError(f"{path}: {quoted(name)} must be {kind}, as it was in training.")
+        if known is None:
+            columns.append(_written(file, index))
+            names.append(name)
+            continue
+        order = {value: position for position, value in enumerate(known)}
+        rows, values = _recode(file, index, [order.get(value, -1) for value in attribute.values])
+        if len(known) <= 2:
+            if (values < 0).any():
+                raise ValueError(f"{path}: {quoted(name)} may only be {listed(known)}.")
+            columns.append((rows, values))
+            names.append(name)
+        else:
+            full = np.zeros(file.codes.shape[0])
+            full[rows] = values
+            columns += [(np.flatnonzero(full == position), 1.0) for position in range(len(known))]
+            names += [f"{name}={value}" for value in known]
+    X = _stack(columns, file)
+    if layout.sparse:
+        return X, names
+    require_memory(8 * X.shape[0] * X.shape[1], f"Reading {path}", "Save it as sparse ARFF.")
+    return X.toarray(), names
+
+
+def _stack(columns: list[tuple[np.ndarray, Any]], file: ArffFile) -> sparse.csr_array:
+    rows = np.concatenate([rows for rows, _ in columns])
+    values = np.concatenate([np.broadcast_to(values, len(rows)) for rows, values in columns])
+    ends = np.cumsum([0, *(len(rows) for rows, _ in columns)])
+    shape = (file.codes.shape[0], len(columns))
+    return narrow_csr(sparse.csc_array((values, rows, ends), shape=shape))
+
+
+def _cells(file: ArffFile, index: int) -> Any:
+    attribute: Attribute = file.attributes[index]
+    codes = _codes(file, index)
+    if attribute.kind == "numeric":
+        return codes
+    cells = pd.Categorical.from_codes(np.nan_to_num(codes, nan=-1).astype(int), attribute.values)
+    return cells if attribute.kind == "nominal" else cells.astype(object)

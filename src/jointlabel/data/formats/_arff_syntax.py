@@ -1,0 +1,200 @@
+"""The ARFF grammar: a header of attributes, then dense or sparse rows."""
+
+import math
+import re
+from array import array
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._label_spec import name_key
+from .._options import listed, quoted
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
+_VALUE = re.compile(rf"""\s*+((?:[0-9]++\s++)?(?:{_QUOTED})|(?!['"])[^,]*+)\s*+(,|$)""")
+_BEFORE_COMMENT = re.compile(rf"""(?:(?<![^\s,{{])(?:{_QUOTED})|[^%]|(?<![\s}}])%)*+""")
+_WEIGHT = re.compile(r"(?<=[,}])\s*+\{([^{}]*+)\}$")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+
+
+@dataclass
+class Attribute:
+    """One declared column. A cell is coded as its number, or its position in ``values``."""
+
+    name: str
+    kind: str  # numeric, nominal or string
+    values: list[str] = field(default_factory=list)
+
+
+@dataclass
+class ArffFile:
+    """A parsed file. ``codes`` is sparse if any row was, and then keeps the zeros written."""
+
+    relation: str
+    attributes: list[Attribute]
+    codes: Any
+
+
+def parse_arff(lines: Iterator[str], path: Path) -> ArffFile:
+    """Parse a whole file, naming the line of any fault."""
+    relation, attributes, rows = "", {}, None
+    for number, raw in enumerate(lines, 1):
+        line = raw.strip()
+        if "%" in line:
+            line = "" if line[0] == "%" else _BEFORE_COMMENT.match(line)[0].strip()  # type: ignore[index]
+        try:
+            if not line:
+                continue
+            if rows is not None:
+                rows.add(line)
+            elif line[:9].lower() == "@relation":
+                relation = _unquote(line[9:].strip())
+            elif line.lower() == "@data" and attributes:
+                rows = _Rows(list(attributes.values()))
+            else:
+                attribute = _parse_attribute(line)
+                if attribute.name in attributes:
+                    raise ValueError(f"the attribute {quoted(attribute.name)} is declared twice.")
+                attributes[attribute.name] = attribute
+        except ValueError as error:
+            cut = "" if raw.endswith(("\n", "\r")) else " The file seems to be cut off."
+            raise ValueError(f"{path}, line {number}: {error}{cut}") from None
+    if rows is None:
+        raise ValueError(f"{path} has no @data line, so it is cut off or is not ARFF.")
+    if len(rows.ends) == 1:
+        raise ValueError(f"{path} has no rows after @data. It may be cut off.")
+    return ArffFile(relation, rows.attributes, rows.codes())
+
+
+def _parse_attribute(line: str) -> Attribute:
+    match = _ATTRIBUTE.fullmatch(line)
+    if not match:
+        raise ValueError(f"expected '@attribute NAME TYPE' or '@data', and found {quoted(line)}.")
+    name, declared = _unquote(match[1]), match[2]
+    if declared[0] == "{" and declared[-1] == "}":
+        values = [_unquote(value) for value in _split(declared[1:-1]) if value]
+        if values:
+            return Attribute(name, "nominal", list(dict.fromkeys(values)))
+    kind = declared.split()[0].lower()
+    if kind in ("numeric", "real", "integer"):
+        return Attribute(name, "numeric")
+    if kind in ("string", "date"):
+        # A sparse row that omits a string then has an empty one.
+        return Attribute(name, "string", [""])
+    raise ValueError(
+        f"the attribute {quoted(name)} has the type {quoted(declared)}. "
+        "Use numeric, string, date or a list of values in braces."
+    )
+
+
+class _Rows:
+    """Collects coded cells in flat arrays."""
+
+    def __init__(self, attributes: list[Attribute]) -> None:
+        self.attributes = attributes
+        self.coders = [_coder(attribute) for attribute in attributes]
+        self.values, self.columns, self.ends = array("d"), array("i"), array("q", [0])
+        self.every_column = array("i", range(len(attributes)))
+        self.sparse = False
+
+    def add(self, line: str) -> None:
+        if line[-1] == "}" and (weight := _WEIGHT.search(line)):
+            if not re.fullmatch(r"\s*1(\.0*)?\s*", weight[1]):
+                raise ValueError("row weights are not read. Remove them, and use sample_weight.")
+            line = line[: weight.start()].rstrip(",")
+        if line[:1] == "{":
+            columns, cells = self._sparse_cells(line)
+            coders = [self.coders[column] for column in columns]
+        else:
+            columns, cells, coders = self.every_column, _split(line), self.coders
+            if len(cells) == 1 and len(coders) > 1:
+                cells = re.findall(rf"{_QUOTED}|\S+", line)
+            if len(cells) == len(coders) + 1 and not cells[-1]:
+                cells.pop()
+            if len(cells) != len(coders):
+                raise ValueError(f"expected {len(coders)} values, and found {len(cells)}.")
+        self.values.extend([code(cell) for code, cell in zip(coders, cells, strict=True)])
+        self.columns.extend(columns)
+        self.ends.append(len(self.values))
+
+    def _sparse_cells(self, line: str) -> tuple[Any, list[str]]:
+        self.sparse = True
+        if line[-1] != "}":
+            raise ValueError("a sparse row has no closing brace.")
+        pairs = [entry.split(None, 1) for entry in _split(line[1:-1]) if entry]
+        try:
+            columns, cells = [int(index) for index, _ in pairs], [cell for _, cell in pairs]
+        except ValueError:
+            raise ValueError("each entry of a sparse row must be an index and a value.") from None
+        if columns and not 0 <= min(columns) <= max(columns) < len(self.coders):
+            raise ValueError(f"a sparse index lies outside 0 to {len(self.coders) - 1}.")
+        if len(set(columns)) < len(columns):
+            raise ValueError("a sparse row repeats an index.")
+        return columns, cells
+
+    def codes(self) -> Any:
+        shape = (len(self.ends) - 1, len(self.attributes))
+        values = np.array(self.values)
+        if not self.sparse:
+            return values.reshape(shape)
+        return sparse.csr_array((values, np.array(self.columns), np.array(self.ends)), shape=shape)
+
+
+def _coder(attribute: Attribute) -> Callable[[str], float]:
+    name, values = quoted(attribute.name), attribute.values
+    positions = {value: float(index) for index, value in enumerate(values)}
+
+    def number(cell: str) -> float:
+        try:
+            value = float(cell)
+        except ValueError:
+            if cell == "?":
+                return math.nan
+            if cell != _unquote(cell):
+                return number(_unquote(cell))
+            value = math.inf
+        if math.isinf(value) or "_" in cell:
+            raise ValueError(f"{name} needs a finite number or ?, and has {quoted(cell)}.")
+        return value
+
+    def position(cell: str) -> float:
+        if cell == "?":
+            return math.nan
+        cell = _unquote(cell)
+        if cell not in positions:
+            if attribute.kind == "string":
+                positions[cell] = len(values)
+                values.append(cell)
+            else:
+                key = re.sub(r"\.0+$", "", name_key(cell))
+                alike = [value for value in values if name_key(value) == key]
+                if len(alike) != 1:
+                    raise ValueError(f"{name} has {quoted(cell)}, and declares {listed(values)}.")
+                positions[cell] = positions[alike[0]]
+        return positions[cell]
+
+    return number if attribute.kind == "numeric" else position
+
+
+def _split(text: str) -> list[str]:
+    """Cut at the commas outside quotes, and keep the quotes."""
+    if "'" not in text and '"' not in text:
+        return [cell.strip() for cell in text.split(",")]
+    cells, start = [], 0
+    while match := _VALUE.match(text, start):
+        cells.append(match[1].strip())
+        if not match[2]:
+            return cells
+        start = match.end()
+    raise ValueError(f"a quote is left open or misplaced in {quoted(text[start:])}.")
+
+
+def _unquote(text: str) -> str:
+    if len(text) < 2 or text[0] not in "'\"" or text[-1] != text[0]:
+        return text
+    return re.sub(r"""\\([ntr\\'"%])""", lambda m: _ESCAPES.get(m[1], m[1]), text[1:-1])

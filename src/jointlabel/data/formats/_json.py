@@ -1,0 +1,109 @@
+"""JSON Lines, and JSON files that hold one list of records."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from .. import _limits
+from .._cells import plain
+from .._options import ReadOptions
+from .._streams import find_encoding, read_lines
+from ._grid import CHUNK_CHARACTERS, CHUNK_ROWS, unique_names
+
+_MAX_DEPTH = 50
+
+
+def read_json(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterator[pd.DataFrame]:
+    """Yield chunks of records, all with the same columns."""
+    encoding = options.encoding = options.encoding or find_encoding(path)
+    # A key may first appear on the last line, so the file is read twice.
+    keys: dict[str, Any] = {}
+    for number, record, _ in _records(path, encoding):
+        _check_cell(record, path, number)
+        keys.update(record)
+        if len(keys) > _limits.TABLE_COLUMNS:
+            break
+    names = unique_names(keys, path)
+    if not names:
+        raise ValueError(f"{path} has no records.")
+
+    def frame(records: dict[int, dict[str, Any]]) -> pd.DataFrame:
+        index = pd.Index(list(records))
+        columns = ([record.get(key) for record in records.values()] for key in keys)
+        series = (pd.Series(cells, index, dtype=object) for cells in columns)
+        return pd.DataFrame(dict(zip(names, series, strict=True)))
+
+    records, size = {}, 0
+    for number, record, length in _records(path, encoding):
+        records[number], size = record, size + length + len(keys)
+        if len(records) == CHUNK_ROWS or size > CHUNK_CHARACTERS:
+            yield frame(records)
+            records, size = {}, 0
+    if records:
+        yield frame(records)
+
+
+def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any], int]]:
+    """Yield each record with its number and its length in characters."""
+    with closing(read_lines(path, encoding)) as lines:
+        first = True
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            if first and line.lstrip()[0] == "[":
+                whole = _decode("".join(chain([line], lines)), path, number)
+                found = [(index, record, 0) for index, record in enumerate(whole, 1)]
+            else:
+                found = [(number, _decode(line.strip(), path, number), len(line))]
+            first = False
+            for item in found:
+                if not isinstance(item[1], dict):
+                    raise ValueError(
+                        f'{path}, row {item[0]}: expected a record such as {{"text": "..."}}.'
+                    )
+                yield item
+
+
+def _decode(text: str, path: Path, number: int) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{path}, line {number + getattr(error, 'lineno', 1) - 1}: not valid JSON "
+            f"({getattr(error, 'msg', 'too large or too deep')}). The file is cut off or damaged, "
+            "or does not hold one record on each line."
+        ) from None
+
+
+def _check_cell(cell: Any, path: Path, number: int, depth: int = 0) -> None:
+    if depth > _MAX_DEPTH or (type(cell) is str and len(cell) > _limits.CELL_CHARACTERS):
+        raise ValueError(
+            f"{path}, row {number}: a value is past the limit of {_limits.CELL_CHARACTERS:,} "
+            f"characters or {_MAX_DEPTH} levels. Shorten it."
+        )
+    if isinstance(cell, dict | list):
+        for item in cell.values() if isinstance(cell, dict) else cell:
+            _check_cell(item, path, number, depth + 1)
+
+
+@contextmanager
+def write_json(file: IO[bytes], *, as_list: bool) -> Iterator[Any]:
+    """Yield a function that appends a DataFrame's rows, one record on each line."""
+    before = b"[\n" if as_list else b""
+
+    def write(rows: pd.DataFrame) -> None:
+        nonlocal before
+        names = [str(name) for name in rows.columns]
+        for cells in zip(*(column.tolist() for _, column in rows.items()), strict=True):
+            line = json.dumps(dict(zip(names, map(plain, cells), strict=True)), ensure_ascii=False)
+            file.write(before + line.encode(errors="backslashreplace") + b"\n" * (not as_list))
+            before = b",\n" if as_list else b""
+
+    yield write
+    if as_list:
+        file.write(b"[]\n" if before == b"[\n" else b"\n]\n")

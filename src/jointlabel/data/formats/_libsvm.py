@@ -1,0 +1,171 @@
+"""Multi-label LibSVM files, with or without the extreme-classification header."""
+
+import math
+import re
+import warnings
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .. import _limits
+from .._dataset import Dataset, Layout, compact_labels, narrow_csr
+from .._options import ReadOptions, option, quoted
+from .._streams import find_encoding, inner_name, read_lines
+
+_HEADER = re.compile(r"([0-9]{1,12})\s+([0-9]{1,12})\s+([0-9]{1,12})")
+_LABEL = re.compile(r"\+?([0-9]{1,12})(\.0*)?")
+
+
+@dataclass
+class _Parsed:
+    """The file's numbers in flat arrays, with where each row ends."""
+
+    header: tuple[int, ...] | None = None
+    indices: Any = field(default_factory=lambda: array("q"))
+    values: Any = field(default_factory=lambda: array("d"))
+    ends: Any = field(default_factory=lambda: array("q", [0]))
+    labels: Any = field(default_factory=lambda: array("q"))
+    label_ends: Any = field(default_factory=lambda: array("q", [0]))
+    blank_rows: list[int] = field(default_factory=list)
+
+
+def read_libsvm(path: Path, labels: Any, like: Layout | None, options: ReadOptions) -> Dataset:
+    """Read a whole file. With ``like``, take that file's width, index base and labels."""
+    if labels not in (None, False):
+        raise ValueError(
+            f"{path} is LibSVM, whose lines name their labels. Drop {option('labels')}."
+        )
+    parsed = _parse(read_lines(path, options.encoding or find_encoding(path)), path)
+    rows = _true_rows(parsed, path)
+    indices, ids = np.array(parsed.indices), np.array(parsed.labels)
+    layout = like or _describe(parsed.header, indices, ids, path)
+
+    if (indices < layout.index_base).any():
+        raise ValueError(
+            f"{path} has a feature 0, and the training file counted from 1. Renumber it, or if "
+            "both count from 0, start the training file with the line 'ROWS FEATURES LABELS'."
+        )
+    indices -= layout.index_base
+    width = max(layout.n_features, indices.max(initial=0) + 1)
+    shape = (len(parsed.ends) - 1, width)
+    X = sparse.csr_array((np.array(parsed.values), indices, np.array(parsed.ends)), shape=shape)
+    if width > layout.n_features:
+        warnings.warn(
+            f"{path} has features past the {layout.n_features:,} seen in training. They were "
+            "left out.",
+            stacklevel=2,
+        )
+        X.resize((shape[0], layout.n_features))
+
+    distinct, codes = np.unique(ids, return_inverse=True)
+    order = {name: index for index, name in enumerate(layout.label_names)}
+    columns = np.array([order.setdefault(str(each), len(order)) for each in distinct], dtype=int)
+    Y = sparse.csr_array(
+        (np.ones(len(ids)), columns[codes], np.array(parsed.label_ends)), (shape[0], len(order))
+    )
+    labelled = labels is not False and (len(ids) or like is None)
+    return Dataset(
+        inner_name(path).stem,
+        narrow_csr(X[rows]),
+        compact_labels(narrow_csr(Y[rows])) if labelled else None,
+        [str(index + layout.index_base) for index in range(layout.n_features)],
+        list(order),
+        layout,
+    )
+
+
+def _parse(lines: Iterator[str], path: Path) -> _Parsed:
+    parsed = _Parsed()
+    for number, raw in enumerate(lines, 1):
+        line = raw.partition("#")[0].strip()
+        if not line and "#" in raw:
+            continue
+        if len(parsed.ends) - 1 == len(parsed.blank_rows) and (header := _HEADER.fullmatch(line)):
+            parsed = _Parsed(tuple(map(int, header.groups())))
+            continue
+        if not raw.strip("\r\n"):
+            parsed.blank_rows.append(len(parsed.ends) - 1)
+        try:
+            _add_row(parsed, line)
+        except ValueError as error:
+            cut = "" if raw.endswith(("\n", "\r")) else " The file seems to be cut off."
+            raise ValueError(f"{path}, line {number}: {error}{cut}") from None
+    return parsed
+
+
+def _add_row(parsed: _Parsed, line: str) -> None:
+    tokens = line.replace(", ", ",").split()
+    if tokens and ":" not in tokens[0]:
+        matches = [_LABEL.fullmatch(label) for label in tokens[0].split(",")]
+        if not all(matches):
+            raise ValueError(f"expected label numbers such as 0,3, and found {quoted(tokens[0])}.")
+        parsed.labels.extend({int(match[1]) for match in matches if match})
+        del tokens[0]
+    start = len(parsed.indices)
+    for token in tokens:
+        index, _, text = token.partition(":")
+        if index == "qid":
+            continue
+        try:
+            position, value = int(index), float(text)
+        except ValueError:
+            position, value = -1, 0.0
+        if position < 0 or not math.isfinite(value) or "_" in token:
+            raise ValueError(f"expected a feature such as 7:0.5, and found {quoted(token)}.")
+        if position > _limits.LIBSVM_FEATURES:
+            raise ValueError(f"feature {index} is past the limit of {_limits.LIBSVM_FEATURES:,}.")
+        parsed.indices.append(position)
+        parsed.values.append(value)
+    if len(set(parsed.indices[start:])) < len(parsed.indices) - start:
+        raise ValueError("a feature is given twice.")
+    parsed.ends.append(len(parsed.indices))
+    parsed.label_ends.append(len(parsed.labels))
+
+
+def _true_rows(parsed: _Parsed, path: Path) -> np.ndarray:
+    """Leave out empty lines, unless the header counts them as rows."""
+    every = np.arange(len(parsed.ends) - 1)
+    rows = np.delete(every, parsed.blank_rows)
+    if parsed.header and parsed.header[0] != len(rows):
+        if not rows.max(initial=-1) < parsed.header[0] <= len(every):
+            raise ValueError(
+                f"{path} declares {parsed.header[0]:,} rows and has {len(rows):,}. It is cut off, "
+                "or its first line needs correcting."
+            )
+        rows = every[: parsed.header[0]]
+    if not len(rows):
+        raise ValueError(f"{path} has no rows.")
+    return rows
+
+
+def _describe(header: Any, indices: np.ndarray, ids: np.ndarray, path: Path) -> Layout:
+    if not len(indices) or not (len(ids) or header):
+        raise ValueError(f"{path} has no {'labels' if len(indices) else 'features'} on any line.")
+    if header is None:
+        base = int(indices.min() > 0)
+        width, names = int(indices.max()) + 1 - base, np.unique(ids)
+    else:
+        _, width, n_labels = header
+        if width > _limits.LIBSVM_FEATURES or not 0 < n_labels <= _limits.LIBSVM_LABELS:
+            raise ValueError(
+                f"{path} declares {width:,} features and {n_labels:,} labels. The limits are "
+                f"{_limits.LIBSVM_FEATURES:,} features and 1 to {_limits.LIBSVM_LABELS:,} labels."
+            )
+        base = _base(indices, width, "features", path)
+        names = np.arange(n_labels) + _base(ids, n_labels, "labels", path)
+    return Layout("libsvm", list(map(str, names)), sparse=True, n_features=width, index_base=base)
+
+
+def _base(numbers: np.ndarray, count: int, what: str, path: Path) -> int:
+    """Files with a header count from 0, unless only counting from 1 fits."""
+    highest = numbers.max(initial=0)
+    if highest < count or (highest == count and numbers.min() > 0):
+        return int(highest == count)
+    raise ValueError(
+        f"{path} declares {count:,} {what} and uses number {highest:,}. Correct its first line."
+    )

@@ -1,0 +1,106 @@
+"""Which columns hold numbers or dates, and the convention that each is written in.
+
+A convention is a decimal mark or an order of day, month and year. Most cells read in only one way,
+and are evidence for it. The convention decides the others, such as 1,234 and 01/02/2024.
+"""
+
+import datetime
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from .._cells import VALUE_GAPS, column_text
+from ._dates import read_dates
+from ._numbers import looks_like_codes, read_numbers
+
+READERS = {"number": read_numbers, "date": read_dates}
+_SAMPLE_CELLS = 2000
+_ENOUGH = 0.8
+
+
+def has_value(column: pd.Series) -> np.ndarray:
+    """Tell which cells of a number or date column are not gaps."""
+    if column.dtype.kind in "iufM":
+        return column.notna().to_numpy()
+    return ~column_text(column).str.strip().str.lower().isin(VALUE_GAPS).to_numpy(dtype=bool)
+
+
+def find_value_kind(column: pd.Series) -> str | None:
+    """Return "number" or "date" if most of the cells that are not gaps read as one."""
+    if column.dtype.kind in "iufM":
+        return "date" if column.dtype.kind == "M" else "number"
+    if column.dtype.kind == "b" or isinstance(column.dtype, pd.CategoricalDtype):
+        return None
+    cells = column[has_value(column)]
+    sample = cells.iloc[:: len(cells) // _SAMPLE_CELLS + 1]
+    if not len(sample):
+        return None
+    if _share_read(read_numbers(sample)) >= _ENOUGH:
+        return None if looks_like_codes(cells) else "number"
+    return "date" if _share_read(read_dates(sample, bare_numbers=False)) >= _ENOUGH else None
+
+
+def read_values(column: pd.Series, kind: str, convention: str) -> np.ndarray:
+    """Return numbers, or seconds since 1970, by ``convention`` wherever it fits the cell."""
+    readings = READERS[kind](column)  # type: ignore[operator]
+    values = readings.get(convention, np.full(len(column), np.nan))
+    for other in readings.values():
+        values = np.where(np.isnan(values), other, values)
+    return values
+
+
+def typed_column(column: pd.Series, kind: str, convention: str) -> pd.Series:
+    """Return a column as floats or datetimes. Cells that are neither keep their text."""
+    values = read_values(column, kind, convention)
+    strays = np.isnan(values)
+    strays[strays] = has_value(column[strays])
+    if kind == "date":
+        inside = (values >= _seconds(datetime.date.min)) & (values < _seconds(datetime.date.max))
+        values = np.where(inside, values.round(), np.nan).astype("datetime64[s]")
+    typed = pd.Series(values, index=column.index)
+    if strays.any():
+        typed = typed.astype(object)
+        typed[strays] = column[strays].tolist()
+    return typed
+
+
+@dataclass
+class Evidence:
+    """What the cells of a column, seen chunk by chunk, say about its convention."""
+
+    kind: str
+    # The conventions that fit every cell so far, or None while no cell has favoured any.
+    fitting: set[str] | None = None
+    # The first cell that reads in two ways, and its row.
+    doubtful: tuple[object, str] | None = field(default=None)
+
+    def add(self, column: pd.Series) -> None:
+        """Take more cells into account."""
+        readings = READERS[self.kind](column)  # type: ignore[operator]
+        values = np.array(list(readings.values()))
+        fits = ~np.isnan(values)
+        fitting = {name for name, fit in zip(readings, fits, strict=True) if (fit >= fits).all()}
+        if len(fitting) < len(readings):
+            self.fitting = fitting if self.fitting is None else self.fitting & fitting
+        doubts = np.flatnonzero(np.fmin.reduce(values) < np.fmax.reduce(values))
+        if self.doubtful is None and len(doubts):
+            self.doubtful = (column.index[doubts[0]], str(column.iloc[doubts[0]]).strip())
+
+    def convention(self) -> str:
+        """Return the one convention that the cells allow, or ""."""
+        # A two-digit year rarely comes first, so that order must be the only one left.
+        fitting = (self.fitting or set()) - {"ymd"} or self.fitting or set()
+        return next(iter(fitting)) if len(fitting) == 1 else ""
+
+    def allows(self, convention: str) -> bool:
+        """Tell whether ``convention`` fits every cell."""
+        return self.fitting is None or convention in self.fitting
+
+
+def _share_read(readings: dict[str, np.ndarray]) -> float:
+    return float((~np.isnan(list(readings.values()))).any(axis=0).mean())
+
+
+def _seconds(day: datetime.date) -> float:
+    return (day - datetime.date(1970, 1, 1)).total_seconds()
