@@ -75,6 +75,10 @@ def make_design(
     return _DenseDesign(X, share, standardize, n_free, n_targets)
 
 
+def _cached_chunks(X: np.ndarray) -> list[slice]:
+    return row_chunks(len(X), 32 * X.shape[1], max_rows=max(256, 2**16 // max(X.shape[1], 1)))
+
+
 def _require_finite(variance: np.ndarray) -> None:
     if not np.isfinite(variance).all():
         raise ValueError(
@@ -135,7 +139,7 @@ class _DenseDesign(Design):
         self, X: np.ndarray, share: np.ndarray, standardize: bool, n_free: int, n_targets: int
     ) -> None:
         self.dtype = np.float64 if X.size + len(X) <= _EXACT_SIZE else np.float32
-        chunks = row_chunks(len(X), 32 * X.shape[1])
+        chunks = _cached_chunks(X)
         # Measuring from a real row makes a constant column's variance exactly zero.
         origin = X[share.argmax()].astype(float)
         mean, square = np.zeros((2, X.shape[1]))
@@ -155,27 +159,34 @@ class _DenseDesign(Design):
         size = int(np.searchsorted(self.columns, n_free))
         if size * (1 + 5 * size / len(X)) > 40 * padded(n_targets):
             size = 0
-        self.rotation = np.zeros((0, 0))
+        # Rotating columns of very unlike size in float32 would drown the small ones.
+        alike = variance.max(initial=0) < min(1e4 * variance.min(initial=np.inf), 1e12)
+        precision = self.dtype if alike else np.float64
+        gram = np.zeros((size, size))
         if size:
-            sample = self._centred(X[:: -(-len(X) // _ROTATION_ROWS)])[:, :size]
-            self.rotation = np.linalg.eigh(sample.T @ sample)[1]
+            sample = X[:: -(-len(X) // _ROTATION_ROWS)]
+            for rows in _cached_chunks(sample):
+                values = self._centred(sample[rows], precision)[:, :size]
+                gram += values.T @ values
+        self.rotation = np.linalg.eigh(gram)[1]
+        rotation = self.rotation.astype(precision)
 
-        bound = np.sqrt(np.maximum(variance, 1))
-        bound[:size] = np.sqrt(np.maximum(variance[:size] @ self.rotation**2, 1))
-        self.scale, self.penalty = bound, bound**-2
+        variance[:size] = variance[:size] @ self.rotation**2
+        self.scale = np.sqrt(np.maximum(variance, 1))
+        self.penalty = self.scale**-2
         self.matrix = np.empty((len(X), len(self.columns)), self.dtype)
         self.variance = np.zeros(len(self.columns))
         for rows in chunks:
-            values = self._centred(X[rows])
-            values[:, :size] = values[:, :size] @ self.rotation
-            values /= self.scale
+            values = self._centred(X[rows], precision)
+            values[:, :size] = values[:, :size] @ rotation
+            values /= self.scale.astype(precision)
             self.matrix[rows] = values
-            self.variance += share[rows] @ np.square(values, out=values)
+            self.variance += share[rows].astype(precision) @ np.square(values, out=values)
 
-    def _centred(self, X: np.ndarray) -> np.ndarray:
+    def _centred(self, X: np.ndarray, dtype: Any) -> np.ndarray:
         values = (X if len(self.columns) == X.shape[1] else X[:, self.columns]) - self.shift
-        values /= self.unit
-        return values
+        values *= 1 / self.unit
+        return values.astype(dtype, copy=False)
 
     def forward(self, weights: np.ndarray, out: np.ndarray) -> None:
         np.matmul(self.matrix, weights, out=out)

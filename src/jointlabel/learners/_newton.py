@@ -13,13 +13,13 @@ from ._losses import Loss
 _MAX_CONJUGATE_STEPS = 250
 _MAX_HALVINGS = 40
 # The share of the squared remainder at which conjugate gradients stop.
-_FORCING = 0.05
+_FORCING = 0.2
 # The full diagonal overrates rare features, whose curvature comes from the same few rows.
-_DIAGONAL_SHARE = 0.1
+_DIAGONAL_SHARE = 0.3
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray, where: np.ndarray) -> np.ndarray:
-    return np.divide(top, bottom, out=np.zeros_like(top), where=where & (bottom > 0))
+    return np.divide(top, bottom, out=np.zeros(top.shape, top.dtype), where=where & (bottom > 0))
 
 
 class Newton:
