@@ -5,6 +5,7 @@ import json
 import os
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,6 @@ import numpy as np
 import pandas as pd
 
 from ...runtime import track
-
-try:
-    import huggingface_hub
-    import onnxruntime
-    import tokenizers
-except ImportError as error:
-    raise ImportError(
-        'Embeddings need the embed extra. In a clone of jointlabel, run: pip install ".[embed]"'
-    ) from error
 
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _SETTINGS = ("1_Pooling/config.json", "sentence_bert_config.json")
@@ -89,16 +81,16 @@ def _locate(name: str, revision: str | None) -> Path:
 
 @lru_cache
 def _download(name: str, revision: str | None) -> Path:
+    hub = _import_extra("huggingface_hub")
+
     def fetch(file: str) -> Path | None:
         try:
-            return Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
-        except huggingface_hub.errors.EntryNotFoundError:
+            return Path(hub.hf_hub_download(name, file, revision=revision))
+        except hub.errors.EntryNotFoundError:
             return None
 
     try:
-        folder = Path(
-            huggingface_hub.hf_hub_download(name, "tokenizer.json", revision=revision)
-        ).parent
+        folder = Path(hub.hf_hub_download(name, "tokenizer.json", revision=revision)).parent
         revision = folder.name
         any(fetch(file) for file in _WEIGHTS)
         for file in _SETTINGS:
@@ -127,6 +119,7 @@ def _fingerprint(folder: Path) -> tuple[tuple[str, int, int], ...]:
 
 @lru_cache(maxsize=2)
 def _load(folder: Path, files: tuple[tuple[str, int, int], ...]) -> _Model:
+    onnxruntime, tokenizers = _import_extra("onnxruntime"), _import_extra("tokenizers")
     checksum, settings = hashlib.sha256(), {}
     for name, *_ in files:
         with (folder / name).open("rb") as file:
@@ -140,9 +133,7 @@ def _load(folder: Path, files: tuple[tuple[str, int, int], ...]) -> _Model:
         for name, *_ in files:
             if name in _SETTINGS:
                 settings.update(json.loads((folder / name).read_bytes()))
-        tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(min(settings.get("max_seq_length") or _MAX_TOKENS, _MAX_TOKENS))
+        tokenizer = _tokenizer(tokenizers, folder, settings.get("max_seq_length") or _MAX_TOKENS)
         session = onnxruntime.InferenceSession(
             str(folder / files[0][0]), options, providers=["CPUExecutionProvider"]
         )
@@ -154,3 +145,27 @@ def _load(folder: Path, files: tuple[tuple[str, int, int], ...]) -> _Model:
             f"{folder} is damaged, or is not a sentence-embedding model ({str(error)[:200]})."
         ) from error
     return model
+
+
+def _tokenizer(tokenizers: Any, folder: Path, max_tokens: int) -> Any:
+    # Set in the description, since the library's methods for this changed in version 1.
+    description = json.loads((folder / "tokenizer.json").read_bytes())
+    description["padding"] = None
+    description["truncation"] = {
+        "max_length": min(max_tokens, _MAX_TOKENS),
+        "direction": "Right",
+        "strategy": "LongestFirst",
+        "stride": 0,
+    }
+    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(description))
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
+def _import_extra(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise ImportError(
+            f"Embeddings need {name}, from the embed extra. In a clone of jointlabel, run: "
+            'pip install ".[embed]"'
+        ) from error

@@ -15,6 +15,7 @@ from .._cells import column_text
 from .._dataset import narrow_csr
 from .._label_spec import match_columns, require_columns
 from .._options import listed, quoted, suggestion
+from ._embedding import Embedder
 from ._encoders import CategoryEncoder, DateEncoder, NumberEncoder
 from ._kinds import KINDS, find_kind
 from ._text import TextEncoder
@@ -97,8 +98,6 @@ class TableFeatures(TransformerMixin, BaseEstimator):
                     f"There is no text to embed among {listed(kinds)}. Set a column's kind to "
                     "text, or do without the embedding."
                 )
-            from ._embedding import Embedder
-
             self._embedder = Embedder(os.fspath(self.embed))
         self._encoders = {
             name: _ENCODERS[kind](table[name]) for name, kind in kinds.items() if kind != "ignore"

@@ -140,10 +140,11 @@ def write_excel(file: IO[bytes]) -> Iterator[Any]:
 def _cell(sheet: Any, value: Any) -> Any:
     if is_missing(value) or (isinstance(value, str) and not value):
         return None
-    if isinstance(value, int | float | Decimal):
-        # Excel rounds whole numbers to 15 digits.
-        if abs(value) < 1e15 or (isinstance(value, float) and math.isfinite(value)):
-            return value
+    # Excel rounds whole numbers to 15 digits.
+    if isinstance(value, int | Decimal) and abs(value) < 1e15:
+        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return value
     # It has no time zones, and no years before 1900.
     fits = getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900
     if fits and isinstance(value, datetime.date | datetime.time | datetime.timedelta):
