@@ -1,0 +1,8 @@
+"""Output codes: regress on linear codes of the label set, and decode the predictions."""
+
+from ._canonical import CanonicalCodes
+from ._margin import MaxMarginCodes
+from ._principal import PrincipalLabelCodes
+from ._sensing import CompressedSensingCodes
+
+__all__ = ["CanonicalCodes", "CompressedSensingCodes", "MaxMarginCodes", "PrincipalLabelCodes"]

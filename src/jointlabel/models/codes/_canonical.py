@@ -1,0 +1,104 @@
+"""Output coding by canonical correlation analysis."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...learners import fit_bank, resolve_learner
+from ...runtime import check_number
+from .._base import MultiLabelModel
+from ._hybrid import HybridCode, require_few_labels
+from ._regression import dense_targets, fit_scaled_ridge
+
+_MAX_LABELS = 2000
+# The first one wins a tie.
+_LABEL_WEIGHTS = (1.0, 0.25, 4.0)
+_MIN_ROWS_TO_CHOOSE = 100
+
+
+class CanonicalCodes(MultiLabelModel):
+    """Classifiers of the labels, corrected by regressions on their most predictable directions.
+
+    This follows Zhang and Schneider (2011). The directions come from a canonical correlation
+    analysis of labels and features, and all are kept. Mean field then weighs each classifier
+    against each regression, whose error is taken to be Gaussian with its cross-validated variance.
+    The regressions are ridges that share one penalty, where the paper gives each its own.
+    ``predict_proba`` gives the mean-field scores, which are overconfident; ``predict`` rounds them.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``, optional
+        The learner of single labels. The default is ``Logistic()``.
+    label_weight : float or "auto", default="auto"
+        The paper's λ: how much the classifiers count beside the regressions. "auto" takes whichever
+        of ¼, 1 and 4 has the best exact match on a held-out third of the training rows, or 1 when
+        there are under 100 rows.
+    n_jobs : int, optional
+        The number of joblib workers.
+    random_state : int or RandomState, optional
+        Seeds a base learner that has no seed of its own.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (q, L)
+        The directions, most predictable first.
+    label_weight_ : float
+        The value of λ that was used.
+    """
+
+    _computes_with_features = True
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        label_weight: float | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.label_weight = label_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+        automatic = isinstance(self.label_weight, str) and self.label_weight == "auto"
+        if not automatic:
+            check_number('label_weight, unless it is "auto",', self.label_weight, 0)
+        require_few_labels(type(self).__name__, Y.shape[1], _MAX_LABELS)
+        Y = dense_targets(Y, type(self).__name__)
+        learner = resolve_learner(self.estimator, X, Y)
+        chosen = self._choose_weight(learner, X, Y) if automatic else self.label_weight
+        self.label_weight_ = float(chosen)
+        self._code = self._fit_code(learner, X, Y)
+        self.components_ = self._code.directions
+
+    def _fit_code(self, learner: Any, X: Any, Y: np.ndarray) -> HybridCode:
+        bank = fit_bank(learner, X, Y, n_jobs=self.n_jobs, random_state=self.random_state)
+        return HybridCode.fit(bank, X, Y, canonical_directions(X, Y))
+
+    def _choose_weight(self, learner: Any, X: Any, Y: np.ndarray) -> float:
+        if len(Y) < _MIN_ROWS_TO_CHOOSE:
+            return _LABEL_WEIGHTS[0]
+        held_out, rest = np.split(np.random.default_rng(0).permutation(len(Y)), [len(Y) // 3])
+        code = self._fit_code(learner, X[rest], Y[rest])
+        answers = (code.decode(X[held_out], weight) > 0.5 for weight in _LABEL_WEIGHTS)
+        return _LABEL_WEIGHTS[np.argmax([(sets == Y[held_out]).all(1).sum() for sets in answers])]
+
+    def _predict(self, X: Any) -> np.ndarray:
+        return self._predict_proba(X) > 0.5
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        return self._code.decode(X, self.label_weight_)
+
+
+def canonical_directions(X: Any, Y: np.ndarray) -> np.ndarray:
+    """Return directions (q, L) whose codes are uncorrelated, of unit variance, and best first."""
+    centred = Y - Y.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(Y))
+    varied = variances > 1e-9
+    whitening = axes[:, varied] / np.sqrt(variances[varied])
+    white = centred @ whitening
+    explained = white.T @ fit_scaled_ridge(X, white).predict(X)
+    return (whitening @ np.linalg.eigh(explained + explained.T)[1][:, ::-1]).T
