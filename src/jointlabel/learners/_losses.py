@@ -54,6 +54,10 @@ class Loss:
             total += dots(self._cells(scores[rows], rows), self.weights[rows])
         return total
 
+    def bend(self, change: np.ndarray) -> np.ndarray:
+        """Return each target's second derivative along a change of scores."""
+        return dots(change * self.curvature, change)
+
     def curve(self, change: np.ndarray, intercept: np.ndarray, mass: np.ndarray) -> np.ndarray:
         """Apply the Hessian to a change of scores, in place, and return the intercept's part.
 
@@ -150,6 +154,10 @@ class SoftmaxLoss(Loss):
         self.slope[rows] = (proba - self.values[rows]) * self.weights[rows]
         self.curvature[rows] = proba * (1 - proba) * self.weights[rows]
         return self.values[rows] * (np.log(total) - scores)
+
+    def bend(self, change: np.ndarray) -> np.ndarray:
+        centred = change - np.vecdot(change, self.proba)[:, None]
+        return dots(centred * centred * self.proba, self.weights)
 
     def curve(self, change: np.ndarray, intercept: np.ndarray, mass: np.ndarray) -> np.ndarray:
         change += intercept - dots(change, self.curvature) / mass

@@ -118,27 +118,45 @@ class Newton:
         return gain
 
     def _take_step(self, mass: np.ndarray, gain: np.ndarray) -> np.ndarray:
-        """Halve each target's step until its objective falls enough; return the objectives."""
+        """Move each target a good distance along its step, and return the objectives."""
         loss, step, change = self.loss, self.step, self.change
         self.design.forward(step[:-1], change)
         step[-1:] -= dots(change, loss.curvature) / mass
         change += step[-1]
 
+        # Along the step the penalty is a parabola, so trying a size needs no pass over X.
         np.multiply(self.variables, self.penalty[:, None], out=self.image)
         level, cross = dots(self.image, self.variables) / 2, dots(self.image, step)
         np.multiply(step, self.penalty[:, None], out=self.image)
-        square = dots(self.image, step) / 2
-        before = loss.pool(self.value + level)
-        ceiling = before + 16 * np.finfo(step.dtype).eps * np.abs(before)
-        sizes = np.ones_like(mass)
-        for attempt in range(_MAX_HALVINGS + 1):
+        square = dots(self.image, step)
+
+        def measure(sizes: np.ndarray) -> np.ndarray:
             add_scaled(self.trial, self.scores, sizes, change)
             self.value = loss.evaluate(self.trial)
-            objective = loss.pool(self.value + level + sizes * (cross + sizes * square))
-            failed = ~(objective <= ceiling - 1e-2 * sizes * gain)
-            if not failed.any() or attempt == _MAX_HALVINGS:
+            return loss.pool(self.value + level + sizes * (cross + sizes * square / 2))
+
+        before = loss.pool(self.value + level)
+        noise = 16 * np.finfo(step.dtype).eps * np.abs(before)
+        sizes = np.ones_like(mass)
+        objective = measure(sizes)
+        for attempts_left in reversed(range(_MAX_HALVINGS)):
+            failed = ~(objective <= before + noise - 1e-2 * sizes * gain)
+            if not failed.any():
                 break
-            sizes[failed] *= 0.5 if attempt < _MAX_HALVINGS - 1 else 0
+            sizes[failed] *= 0.5 if attempts_left else 0
+            objective = measure(sizes)
+
+        # Newton falls short on the loss's flat tail. One correction saves a third of the passes.
+        slope = loss.pool(dots(loss.slope, change) + cross + sizes * square)
+        steep = (np.abs(slope) > 0.1 * gain) & (gain > noise)
+        if steep.any():
+            bend = loss.pool(loss.bend(change) + square)
+            proposed = np.clip(sizes - 1.2 * _ratio(slope, bend, steep), sizes / 2, 2 * sizes)
+            last, objective = objective, measure(proposed)
+            better = objective <= last + noise
+            sizes = np.where(better, proposed, sizes)
+            if not better.all():
+                objective = measure(sizes)
         self.scores, self.trial = self.trial, self.scores
         add_scaled(self.variables, self.variables, sizes, step)
         return objective

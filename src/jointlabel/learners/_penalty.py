@@ -65,7 +65,9 @@ def _has_settled(errors: list[float]) -> bool:
         return False
     fall, last_fall = errors[0] - min(errors), errors[-2] - errors[-1]
     if fall > 0.02 * abs(errors[0]):
-        return last_fall < 0.001 * abs(errors[-1])
+        # On separable rows the error creeps down for ever, while log-loss and cost both grow.
+        worthwhile = 0.015 if _EXPONENTS[len(errors) - 1] >= 4 else 0.001
+        return last_fall < worthwhile * abs(errors[-1])
     return last_fall < -0.01 * abs(errors[0])
 
 
