@@ -3,12 +3,13 @@
 from ._calibration import calibration_curve, calibration_error
 from ._catalogue import METRICS, Metric, find_metric, find_metrics
 from ._responses import final_step, joint_of, probabilities_of, ranking_of
-from ._score import Scores, score
+from ._score import ZERO_DIVISION_RULES, Scores, score
 from ._scorer import make_scorer
 from ._sets import Counts, count, label_ratios
 
 __all__ = [
     "METRICS",
+    "ZERO_DIVISION_RULES",
     "Counts",
     "Metric",
     "Scores",

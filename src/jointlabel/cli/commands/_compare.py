@@ -1,0 +1,157 @@
+"""``jointlabel compare``."""
+
+import dataclasses
+import hashlib
+import shutil
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ...runtime import check_choice, check_number
+from .._console import tell
+from .._options import Labels, ManyData, with_reading_flags
+
+
+def _flag(metavar: str | None, text: str, *names: str, panel: str | None = None) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+_FOLDS, _SCORING = "Folds", "Scoring"
+
+
+@with_reading_flags
+def command(
+    data: ManyData,
+    labels: Labels = None,
+    methods: Annotated[
+        str, _flag("A,B", "Methods, with any settings after colons: br,maxent:order=1:slack=0.1.")
+    ] = "maxent,br,cc",
+    embed: Annotated[
+        str | None, _flag("MODEL", "Also describe text with this embedding model.")
+    ] = None,
+    as_json: Annotated[bool, _flag(None, "Print everything as JSON.", "--json")] = False,
+    report: Annotated[
+        list[Path] | None,
+        _flag("FILE", "Also write a .html, .json, .csv, .md or .tex file. May be repeated."),
+    ] = None,
+    jobs: Annotated[int, _flag("N", "Folds to run at once; -1 uses every core.")] = 1,
+    checkpoints: Annotated[
+        Path | None,
+        _flag("FOLDER", "Keep finished folds here for later runs. Stopped runs resume without it."),
+    ] = None,
+    folds: Annotated[int, _flag("K", "The number of stratified folds.", panel=_FOLDS)] = 10,
+    repeats: Annotated[int, _flag("N", "Repeat with other folds.", panel=_FOLDS)] = 1,
+    groups: Annotated[
+        str | None, _flag("COLUMN", "Keep rows with the same value in one fold.", panel=_FOLDS)
+    ] = None,
+    published_split: Annotated[
+        bool,
+        _flag(None, "Use a catalogue set's train/test split.", "--published-split", panel=_FOLDS),
+    ] = False,
+    seed: Annotated[int, _flag("N", "Seeds the folds and the methods.", panel=_FOLDS)] = 0,
+    metrics: Annotated[
+        str | None, _flag("A,B", "Such as exact_match,macro_auc, or all.", panel=_SCORING)
+    ] = None,
+    decisions: Annotated[
+        str,
+        _flag(
+            "matched|own",
+            "Give each metric the answer that suits it, or score each method's own predictions, "
+            "which is about three times as fast.",
+            panel=_SCORING,
+        ),
+    ] = "matched",
+    zero_division: Annotated[
+        str, _flag("auto|0|1", "What 0/0 counts as in F1 and its kin.", panel=_SCORING)
+    ] = "auto",
+    test: Annotated[
+        str, _flag("corrected|paired", "The t-test within a data set.", panel=_SCORING)
+    ] = "corrected",
+    post_hoc: Annotated[
+        str, _flag("nemenyi|holm", "The test across data sets.", panel=_SCORING)
+    ] = "nemenyi",
+    alpha: Annotated[float, _flag("P", "The significance level.", panel=_SCORING)] = 0.05,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Score methods on the same folds, and say which differences are real."""
+    check_number("--folds", folds, 2, integer=True)
+    check_number("--repeats", repeats, 1, integer=True)
+    check_number("--seed", seed, 0, 2**32 - 1, integer=True)
+    check_choice("--zero-division", zero_division, ("auto", "0", "1"))
+    if published_split and (groups or repeats > 1 or folds != 10):
+        raise ValueError("--published-split fixes the rows. Drop --folds, --repeats and --groups.")
+
+    from ...data import TableFeatures
+    from ...experiments import check_destination, compare, split_methods
+    from ...splits import IterativeKFold
+
+    for path in report or []:
+        check_destination(path)
+        if any(path.resolve() == Path(source).resolve() for source in data):
+            raise ValueError(f"--report {path} would overwrite the data. Choose another name.")
+    datasets = _read_all(data, labels, reading)
+    if embed and any(dataset.layout.numeric for dataset in datasets.values()):
+        raise ValueError("--embed needs a table with a column of text, and this data is numbers.")
+    group_values = None if groups is None else _take_groups(datasets, groups)
+    splitter = IterativeKFold(folds, n_repeats=repeats, random_state=seed)
+    scratch = None if checkpoints else _scratch_folder(data, methods)
+    comparison = compare(
+        split_methods(methods),
+        datasets,
+        cv="published" if published_split else splitter,
+        groups=group_values,
+        metrics=metrics if metrics in (None, "all") else split_methods(str(metrics)),
+        decisions=decisions,
+        zero_division=zero_division if zero_division == "auto" else int(zero_division),
+        test=test,
+        post_hoc=post_hoc,
+        alpha=alpha,
+        features=TableFeatures(embed) if embed else None,
+        checkpoints=checkpoints or scratch,
+        n_jobs=jobs,
+        random_state=seed,
+    )
+    if reused := comparison.settings["reused_folds"]:
+        tell(f"Folds reused from an earlier run: {reused}.")
+    print(comparison.to_json() if as_json else f"{comparison}\n", end="")
+    for path in report or []:
+        comparison.save(path)
+        tell(f"Wrote {path}.")
+    if scratch and all(result["error"] is None for result in comparison.results):
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _read_all(sources: list[str], labels: str | None, reading: dict[str, Any]) -> dict[str, Any]:
+    """Name each data set after its file, or by its whole path if two files share a name."""
+    from ...data import read
+
+    if len(set(sources)) < len(sources):
+        raise ValueError(f"{max(sources, key=sources.count)} is listed twice. Drop one.")
+    datasets = [read(source, labels, **reading) for source in sources]
+    names = [dataset.name for dataset in datasets]
+    return dict(zip(names if len(set(names)) == len(names) else sources, datasets, strict=True))
+
+
+def _take_groups(datasets: dict[str, Any], column: str) -> Any:
+    """Remove the grouping column from the features, and return it."""
+    (name, dataset), *others = datasets.items()
+    if others or not hasattr(dataset.X, "columns"):
+        raise ValueError("--groups needs exactly one data set, and it must be a table.")
+    check_choice("--groups", column, dataset.X.columns)
+    datasets[name] = dataclasses.replace(dataset, X=dataset.X.drop(columns=column))
+    return dataset.X[column]
+
+
+def _scratch_folder(data: list[str], methods: str) -> Path | None:
+    """Return where this command keeps its folds until it finishes, if it can keep them."""
+    from pooch import os_cache
+
+    name = hashlib.sha256(ascii((Path.cwd(), data, methods)).encode()).hexdigest()[:16]
+    folder = Path(os_cache("jointlabel")) / "unfinished-comparisons" / name
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder

@@ -1,0 +1,81 @@
+"""``jointlabel info``."""
+
+from typing import Annotated, Any
+
+import typer
+
+from .._console import show, show_json, show_table
+from .._options import Data, Labels, with_reading_flags
+
+_MOST_LISTED = 15
+
+
+@with_reading_flags
+def command(
+    data: Data,
+    labels: Labels = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Describe a data set: its size, its rare labels, and which labels go together."""
+    from ...data import read
+    from ...experiments import RARE_BELOW, describe_labels
+
+    dataset = read(data, labels, **reading)
+    facts = {
+        "name": dataset.name,
+        "features": dataset.X.shape[1],
+        **describe_labels(dataset.Y, dataset.label_names),
+    }
+    if as_json:
+        show_json(facts)
+        return
+    _show_summary(facts)
+    _show_labels(facts)
+    if rare := facts["rare_labels"]:
+        more = f" and {len(rare) - _MOST_LISTED} more" if rare[_MOST_LISTED:] else ""
+        listed = ", ".join(rare[:_MOST_LISTED])
+        show(f"\nRare labels, on fewer than {RARE_BELOW} rows: {listed}{more}.")
+    _show_dependencies(facts["dependencies"])
+
+
+def _show_summary(facts: dict[str, Any]) -> None:
+    lines = {
+        "Rows": f"{facts['rows']:,}",
+        "Features": f"{facts['features']:,}",
+        "Labels": f"{len(facts['labels']):,}",
+        "Cardinality": f"{facts['cardinality']:.2f} labels a row",
+        "Density": f"{facts['density']:.1%} of label cells are on",
+        "Distinct sets": f"{facts['distinct_sets']:,} ({facts['sets_seen_once']:,} seen once)",
+        "Rows with no label": f"{facts['rows_without_labels']:,}",
+    }
+    if facts["unknown_cells"]:
+        lines["Unknown cells"] = f"{facts['unknown_cells']:,}"
+    if facts["max_imbalance"] is not None:
+        lines["Imbalance"] = (
+            f"{facts['mean_imbalance']:,.1f} on average, {facts['max_imbalance']:,.1f} at most "
+            "(commonest label / each)"
+        )
+    show(facts["name"])
+    show("\n".join(f"  {title:<20}{text}" for title, text in lines.items()) + "\n")
+
+
+def _show_labels(facts: dict[str, Any]) -> None:
+    counts = sorted(facts["label_counts"].items(), key=lambda item: -item[1])
+    rows = [(name, f"{n:,}", f"{n / facts['rows']:.1%}") for name, n in counts[:_MOST_LISTED]]
+    show_table(["Label", "Rows", "Share"], rows)
+    if rest := counts[_MOST_LISTED:]:
+        show(f"and {len(rest)} more, which --json lists.")
+
+
+def _show_dependencies(pairs: list[dict[str, Any]]) -> None:
+    if not pairs:
+        show("\nNo two labels go together, or apart, clearly more than chance would have it.")
+        return
+    show("\nStrongest dependencies")
+    rows = [
+        (*p["labels"], f"{p['correlation']:+.2f}", f"{p['rows']:,}", f"{p['expected_rows']:,.1f}")
+        for p in pairs
+    ]
+    show_table(["Label", "With", "Correlation", "Together", "By chance"], rows, n_text=2)

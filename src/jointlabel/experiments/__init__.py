@@ -1,0 +1,5 @@
+"""Comparing methods on shared folds, and describing a data set's labels."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

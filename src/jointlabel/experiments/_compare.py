@@ -1,0 +1,175 @@
+"""Comparing methods on shared folds."""
+
+import os
+import time
+import warnings
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+from joblib import effective_n_jobs
+
+from .. import data
+from ..metrics import METRICS, ZERO_DIVISION_RULES, find_metrics
+from ..runtime import check_choice, check_number, draw_seeds
+from ._checkpoints import Checkpoints, versions
+from ._comparison import Comparison
+from ._fold import Scoring
+from ._methods import build_models
+from ._pooling import pool
+from ._problems import build_problems
+from ._record import Record
+from ._runner import run_all
+from ._verdicts import POST_HOC_TESTS, TESTS, judge_across, judge_dataset
+
+DEFAULT_METRICS = (
+    "exact_match",
+    "f1",
+    "micro_f1",
+    "macro_f1",
+    "weighted_f1",
+    "hamming_loss",
+    "log_loss",
+)
+
+
+def compare(
+    models: Any,
+    X: Any,
+    Y: Any = None,
+    *,
+    cv: Any = 10,
+    groups: Any = None,
+    metrics: Iterable[str] | None = None,
+    decisions: str = "matched",
+    zero_division: str | float = "auto",
+    test: str = "corrected",
+    post_hoc: str = "nemenyi",
+    alpha: float = 0.05,
+    features: Any = None,
+    checkpoints: str | os.PathLike[str] | None = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> Comparison:
+    """Score methods on the same folds, and test which differences are real.
+
+    A method that fails is reported in the result and in a warning, and the others go on.
+
+    Parameters
+    ----------
+    models : list or dict
+        Method names, which may carry settings as in ``"maxent:order=1"``, and multi-label
+        scikit-learn estimators. A dict names them.
+    X : array, sparse matrix or DataFrame of shape (n, m)
+        Or, without ``Y``: a data set from :func:`read`, a list of those, or a dict from names to
+        data sets or ``(X, Y)`` pairs.
+    Y : 0/1 array, sparse matrix or DataFrame of shape (n, L), or lists of label names
+    cv : int, splitter, list of (train, test) pairs, or "published", default=10
+        An integer means stratified folds. "published" is a catalogue set's own split.
+    groups : array of shape (n,), optional
+        Rows that share a value stay in the same fold.
+    metrics : list of str, or "all", optional
+        Names from :func:`score`; the first leads the report. By default exact match, per-row,
+        micro, macro and weighted F1, Hamming loss and log-loss.
+    decisions : {"matched", "own"}, default="matched"
+        "matched" answers each metric in the way that suits it. Micro, macro and weighted scores
+        then use thresholds tuned inside each training fold, which about triples the time. "own"
+        scores each model's ``predict``.
+    zero_division : "auto", 0 or 1, default="auto"
+        As in :func:`score`.
+    test : {"corrected", "paired"}, default="corrected"
+        The t-test within a data set. "paired" ignores that folds share training rows, and so
+        finds differences too readily.
+    post_hoc : {"nemenyi", "holm"}, default="nemenyi"
+        What follows Friedman's test across data sets.
+    alpha : float, default=0.05
+        The significance level.
+    features : transformer, optional
+        Turns a table into numbers, and is learnt inside each fold. By default ``TableFeatures()``,
+        for tables from :func:`read` and DataFrames that are not all numbers. A pipeline among the
+        models gets the table itself.
+    checkpoints : path, optional
+        A folder that keeps each finished fold. A later run reuses those whose data, settings and
+        code are unchanged.
+    n_jobs : int, optional
+        How many folds run at once, in separate processes or on the active joblib backend.
+    random_state : int, RandomState or None, default=0
+        Seeds the folds, the named methods, and estimators that have no seed of their own.
+
+    Returns
+    -------
+    Comparison
+    """
+    check_choice("decisions", decisions, ("matched", "own"))
+    check_choice("zero_division", zero_division, ZERO_DIVISION_RULES)
+    check_choice("test", test, TESTS)
+    check_choice("post_hoc", post_hoc, POST_HOC_TESTS)
+    check_number("alpha", alpha, 0, 1, exclusive=True)
+    start = time.perf_counter()
+    seed = (
+        int(random_state) if isinstance(random_state, Integral) else draw_seeds(random_state, 1)[0]
+    )
+    scoring = Scoring(_metric_names(metrics), decisions, zero_division, seed)
+    models = build_models(models, seed)
+    problems = build_problems(X, Y, cv, groups, seed)
+    if features is not None:
+        for problem in problems:
+            problem.is_table = True
+    elif any(problem.is_table for problem in problems):
+        features = data.TableFeatures()
+    done, n_reused = run_all(problems, models, features, scoring, Checkpoints(checkpoints), n_jobs)
+
+    settings = {
+        "metrics": list(scoring.metrics),
+        "decisions": decisions,
+        "zero_division": zero_division,
+        "test": test,
+        "post_hoc": post_hoc,
+        "alpha": alpha,
+        "seed": seed,
+        "n_jobs": effective_n_jobs(n_jobs),
+        "models": {name: " ".join(repr(model).split()) for name, model in models.items()},
+        "versions": versions(),
+        "reused_folds": n_reused,
+        "seconds": time.perf_counter() - start,
+    }
+    datasets, results, tests = [problem.describe() for problem in problems], [], []
+    for dataset in datasets:
+        tasks = sorted(task for task in done if task.dataset == dataset["name"])
+        pooled = [
+            pool(method, [done[task] for task in tasks if task.method == method], dataset, settings)
+            for method in models
+        ]
+        results += pooled
+        tests += [judge_dataset(dataset, pooled, metric, settings) for metric in scoring.metrics]
+    _report_trouble(results)
+    rankings = [judge_across(results, metric, settings) for metric in scoring.metrics]
+    return Comparison(results, tests, list(filter(None, rankings)), datasets, settings)
+
+
+def _metric_names(metrics: Iterable[str] | None) -> tuple[str, ...]:
+    if metrics is None:
+        return DEFAULT_METRICS
+    if isinstance(metrics, str) and metrics == "all":
+        return tuple(METRICS)
+    if not (found := find_metrics(metrics)):
+        raise ValueError("metrics is empty. Name at least one, such as exact_match.")
+    return tuple(metric.name for metric in found)
+
+
+def _report_trouble(results: list[Record]) -> None:
+    failures = [
+        f"{result['method']} failed on {result['dataset']}: {result['error']}"
+        for result in results
+        if result["error"] is not None
+    ]
+    if len(failures) == len(results):
+        raise ValueError("\n".join(failures))
+    for failure in failures:
+        warnings.warn(failure, stacklevel=3)
+    for result in results:
+        if texts := result["warnings"]:
+            more = f" (and {len(texts) - 1} more)" if texts[1:] else ""
+            warnings.warn(
+                f"{result['method']} on {result['dataset']}: {texts[0]}{more}", stacklevel=3
+            )

@@ -1,0 +1,63 @@
+"""The plain data of a comparison, and the look-ups that every output shares."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..runtime import check_choice
+
+Record = dict[str, Any]
+
+
+@dataclass(repr=False)
+class Findings:
+    """Everything that a comparison found, as lists and dicts that strict JSON can hold."""
+
+    results: list[Record]
+    tests: list[Record]
+    rankings: list[Record]
+    datasets: list[Record]
+    settings: Record
+
+
+@dataclass
+class View:
+    """One data set's share of the findings."""
+
+    dataset: Record
+    results: list[Record]
+    tests: dict[str, Record]
+
+    @property
+    def finished(self) -> list[Record]:
+        """The results of the methods that did not fail."""
+        return [result for result in self.results if result["error"] is None]
+
+    def is_top(self, method: str, metric: str) -> bool:
+        """Return whether a method is the best, or cannot be told from it."""
+        test = self.tests[metric]
+        if method not in test["order"] or len(test["order"]) < 2:
+            return False
+        if test["pairs"]:
+            return method not in test["worse_than_best"]
+        scores = {result["method"]: result["scores"][metric] for result in self.results}
+        return scores[method] == scores[test["order"][0]]
+
+
+def views(findings: Findings) -> list[View]:
+    """Return a view of each data set."""
+    return [
+        View(
+            dataset,
+            [result for result in findings.results if result["dataset"] == dataset["name"]],
+            {test["metric"]: test for test in findings.tests if test["dataset"] == dataset["name"]},
+        )
+        for dataset in findings.datasets
+    ]
+
+
+def view_of(findings: Findings, name: str | None) -> View:
+    """Return the view of the named data set, or of the first."""
+    by_name = {view.dataset["name"]: view for view in views(findings)}
+    name = next(iter(by_name)) if name is None else name
+    check_choice("dataset", name, by_name)
+    return by_name[name]

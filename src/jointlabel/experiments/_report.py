@@ -1,0 +1,87 @@
+"""The HTML report: one page with its plots inside, no scripts and no requests."""
+
+import base64
+import io
+import warnings
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from ..metrics import find_metric
+from ..runtime import printable
+from . import _notes
+from ._plots import draw, figure_size, why_not
+from ._record import Findings, Record, View, views
+from ._style import STYLE
+from ._tables import grid
+
+# Text stays text in the pictures, so the browser finds fonts for any script.
+_SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "jointlabel"}
+
+
+def as_html(findings: Findings) -> str:
+    """Fill in the page."""
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters["text"] = printable
+    template = environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
+    metrics, every = findings.settings["metrics"], views(findings)
+    return template.render(
+        names=[view.dataset["name"] for view in every],
+        n_methods=_notes.count_of(len(every[0].results), "method"),
+        verdicts=_notes.overall_verdicts(findings),
+        ranks=_pictures(findings, every[0], [("ranks", metric) for metric in metrics]),
+        sections=[_section(findings, view) for view in every],
+        legend=_notes.legend(findings, "Bold"),
+        procedure=_notes.procedure(findings),
+        models=findings.settings["models"],
+    )
+
+
+def _section(findings: Findings, view: View) -> Record:
+    metrics, dataset = findings.settings["metrics"], view.dataset
+    order = view.tests[metrics[0]]["order"]
+    counts = dataset["label_counts"]
+    labels = [
+        {"name": name, "rows": counts[name], "f1": [r["label_f1"][j] for r in view.finished]}
+        for j, name in enumerate(dataset["labels"])
+    ]
+    details = ("time", "calibration", "labels", "co_occurrence")
+    return {
+        "dataset": dataset,
+        "size": _notes.size(dataset),
+        "verdicts": _notes.verdicts(view),
+        "grid": grid(view),
+        "caveats": _notes.caveats(view),
+        "scores": _pictures(findings, view, [("scores", metric) for metric in metrics]),
+        "plots": {kind: _pictures(findings, view, [(kind, metrics[0])]) for kind in details},
+        "methods": [result["method"] for result in view.finished],
+        "labels": sorted(labels, key=lambda label: -label["rows"]),
+        "leader": next((r for r in view.finished if r["method"] in order[:1]), None),
+    }
+
+
+def _pictures(findings: Findings, view: View, wanted: list[tuple[str, str]]) -> list[Record]:
+    return [
+        {
+            "source": _picture(findings, view, kind, metric),
+            "about": f"{kind.replace('_', '-').capitalize()} plot"
+            + (f" of {find_metric(metric).title}" if kind in ("scores", "time", "ranks") else ""),
+        }
+        for kind, metric in wanted
+        if not why_not(findings, view, kind, metric)
+    ]
+
+
+def _picture(findings: Findings, view: View, kind: str, metric: str) -> str:
+    svg = io.BytesIO()
+    with mpl.rc_context(STYLE | _SVG), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figure_size(view, kind), layout="constrained")
+        draw(findings, kind, metric, view.dataset["name"], figure.subplots())
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

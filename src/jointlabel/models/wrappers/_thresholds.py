@@ -1,0 +1,158 @@
+"""Thresholds on label probabilities, tuned for micro or macro F1."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit, logit
+from sklearn.base import clone
+from sklearn.utils import Tags, get_tags
+
+from ...metrics import probabilities_of
+from ...runtime import check_choice, check_number
+from ...splits import IterativeKFold
+from .._base import MultiLabelModel
+from .._out_of_fold import out_of_fold
+
+_METRICS = ("micro_f1", "macro_f1")
+_N_CANDIDATES = 512
+_MAX_LOGIT = 14.0
+# The best threshold on a few positive rows is mostly luck. So each F1 curve is blurred over this
+# many logits, and mixed with the mean curve of all labels as if that were this many positive rows.
+_BLUR = 0.25
+_PRIOR_ROWS = 5
+
+
+class TunedThresholds(MultiLabelModel):
+    """Predict the labels whose probability passes a threshold tuned on held-out training rows.
+
+    A threshold of one half seldom suits F1, least of all on rare labels. Fitting costs ``cv``
+    smaller fits and one full fit of ``estimator``: about ``cv`` times a plain fit.
+
+    Parameters
+    ----------
+    estimator : multi-label classifier with ``predict_proba``
+        Any model of this package, or of scikit-learn.
+    metric : {"micro_f1", "macro_f1"}, default="micro_f1"
+        Micro F1 gets one threshold for all labels. Macro F1 gets one for each label, which also
+        suits weighted F1; rare labels borrow from the others.
+    cv : int, splitter or list of (train, test) pairs, default=3
+        An integer means stratified folds.
+    n_jobs : int, optional
+    random_state : int, RandomState or None, default=0
+        Seeds the folds.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        Fitted on all the rows. ``predict_proba`` gives its probabilities unchanged.
+    thresholds_ : ndarray of shape (L,)
+    """
+
+    _takes_unknown = True
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        metric: str = "micro_f1",
+        cv: Any = 3,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.metric = metric
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # It gives up accuracy for F1.
+        tags.non_deterministic = get_tags(self.estimator).non_deterministic
+        return tags
+
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+        check_choice("metric", self.metric, _METRICS)
+        if not hasattr(self.estimator, "predict_proba"):
+            raise ValueError(
+                f"Thresholds need probabilities, and {self.estimator!r} has no predict_proba. "
+                "Pass a model that does, such as make_model('br')."
+            )
+        cells = Y.toarray()
+        # The names go along, since a model's rules may speak of them.
+        labels = pd.DataFrame(
+            cells if np.isnan(Y.data).any() else cells.astype(int), columns=self.label_names_
+        )
+        self.estimator_ = clone(self.estimator).fit(X, labels)
+        held_out = held_out_probabilities(
+            self.estimator, X, labels, self.cv, random_state=self.random_state, n_jobs=self.n_jobs
+        )
+        self.thresholds_ = tune_thresholds(*held_out)[self.metric]
+
+    def _predict(self, X: Any) -> np.ndarray:
+        return self._predict_proba(X) > self.thresholds_
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        return _label_columns(probabilities_of(self.estimator_, X), len(self.label_names_))
+
+
+def held_out_probabilities(
+    model: Any,
+    X: Any,
+    Y: Any,
+    cv: Any = 3,
+    *,
+    groups: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return out-of-fold probabilities and the true labels of the same rows, both (n, L)."""
+    truth = np.asarray(Y, np.float32)
+    if isinstance(cv, int | np.integer):
+        check_number("cv", cv, 2, integer=True)
+        n_splits = min(int(cv), len(truth) if groups is None else len(set(groups)))
+        if n_splits < 2:
+            return truth[:0], truth[:0]
+        cv = IterativeKFold(n_splits, random_state=random_state).split(X, truth, groups)
+    folds = out_of_fold(model, X, Y, probabilities_of, cv=cv, n_jobs=n_jobs)
+    probabilities = np.vstack([_label_columns(answer, truth.shape[1]) for _, answer in folds])
+    return probabilities, truth[np.concatenate([rows for rows, _ in folds])]
+
+
+def tune_thresholds(probabilities: np.ndarray, truth: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the (L,) thresholds for "micro_f1" and for "macro_f1". NaN in ``truth`` is skipped."""
+    n_labels = truth.shape[1]
+    n_true = np.sum(truth == 1, axis=0)[:, None]
+    if not n_true.any():
+        return dict.fromkeys(_METRICS, np.full(n_labels, 0.5))
+    logits = np.clip(logit(np.clip(probabilities, 0, 1)), -_MAX_LOGIT, _MAX_LOGIT)
+    blur = _BLUR * np.clip(logits.std(), 1e-6, 1)
+    candidates, step = np.linspace(
+        logits.min() - 4 * blur, logits.max() + 4 * blur, _N_CANDIDATES, retstep=True
+    )
+    slots = np.searchsorted(candidates, logits) + _N_CANDIDATES * np.arange(n_labels)
+
+    def count_above(cells: np.ndarray) -> np.ndarray:
+        counts = np.bincount(slots[cells], minlength=n_labels * _N_CANDIDATES).reshape(n_labels, -1)
+        above = counts.sum(axis=1, keepdims=True) - counts.cumsum(axis=1)
+        return gaussian_filter1d(above.astype(float), blur / step, mode="nearest")
+
+    def best(curve: np.ndarray) -> float:
+        ties = np.flatnonzero(curve >= curve.max() - 1e-9)
+        return float(expit(candidates[ties[len(ties) // 2]]))
+
+    hits, predicted = count_above(truth == 1), count_above(~np.isnan(truth))
+    micro = best(2 * hits.sum(axis=0) / (predicted.sum(axis=0) + n_true.sum()))
+    curves = 2 * hits / np.maximum(predicted + n_true, 1)
+    seen = n_true[:, 0] > 0
+    macro = np.array(list(map(best, n_true * curves + _PRIOR_ROWS * curves[seen].mean(axis=0))))
+    macro[~seen] = np.maximum(macro[~seen], 0.5)
+    return {"micro_f1": np.full(n_labels, micro), "macro_f1": macro}
+
+
+def _label_columns(probabilities: Any, n_labels: int) -> np.ndarray:
+    """Drop the "off" column that scikit-learn adds when there is a single label."""
+    return probabilities[:, -1:] if n_labels == 1 else probabilities
