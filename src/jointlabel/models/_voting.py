@@ -1,0 +1,34 @@
+"""What the methods that vote label by label share."""
+
+from typing import Any
+
+import numpy as np
+
+from ..runtime import check_number
+from ._base import MultiLabelModel
+
+
+class VotingModel(MultiLabelModel):
+    """An ensemble with no joint. A subclass writes ``_fit``, and vote shares as ``_predict_proba``."""
+
+    threshold: float
+
+    def _predict(self, X: Any) -> np.ndarray:
+        self._check_threshold()
+        return self._predict_proba(X) > self.threshold
+
+    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        self._check_threshold()
+        return super()._check_and_fit(X, y, sample_weight)
+
+    def _check_threshold(self) -> None:
+        check_number("threshold", self.threshold, 0, 1)
+
+
+def draw_rows(
+    rng: np.random.Generator, n_rows: int, share: float, replace: bool = False
+) -> np.ndarray:
+    """Draw the rows that one member learns from: ``share`` of them, and at least one."""
+    check_number("subsample", share, 0, exclusive=True)
+    check_number("subsample", share, 0, 1)
+    return np.sort(rng.choice(n_rows, max(1, round(share * n_rows)), replace=replace))

@@ -1,0 +1,85 @@
+"""The ensemble of classifier chains."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...learners import resolve_learner, take_rows
+from ...runtime import check_choice, check_number, draw_seeds, run_parallel
+from .._voting import VotingModel, draw_rows
+from ._fitting import FittedChain, fit_chain, read_order
+
+
+class ChainEnsemble(VotingModel):
+    """A vote among greedy chains, each with its own order and rows (Read et al. 2009).
+
+    ``predict_proba`` gives vote shares, and there is no joint. The threshold is fixed, where the
+    paper matches it to the mean label count; ``TunedThresholds`` can choose one. Unknown cells are
+    treated as in ``ProbabilisticChain``.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``, optional
+        The base learner. The default is ``Logistic()``, whose penalty is chosen once for all chains.
+    n_estimators : int, default=10
+        The number of chains.
+    subsample : float, default=1.0
+        How many rows each chain draws, as a share of all rows.
+    bootstrap : bool, default=True
+        Whether rows are drawn with replacement.
+    label_order : list of L label names or column numbers, optional
+        One sequence for every chain. By default each has a random one.
+    threshold : float, default=0.5
+        A label is predicted when its share of the votes is above this.
+    n_jobs : int, optional
+        The number of joblib workers.
+    random_state : int or RandomState, optional
+        Seeds the orders, the rows, and a base learner that has no seed of its own.
+    """
+
+    _takes_unknown = True
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 10,
+        subsample: float = 1.0,
+        bootstrap: bool = True,
+        label_order: Any = None,
+        threshold: float = 0.5,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.subsample = subsample
+        self.bootstrap = bootstrap
+        self.label_order = label_order
+        self.threshold = threshold
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+        check_number("n_estimators", self.n_estimators, 1, integer=True)
+        check_choice("bootstrap", self.bootstrap, [True, False])
+        order = read_order(self.label_order, self.label_names_)
+        learner = resolve_learner(self.estimator, X, Y)
+        tasks = []
+        for seed in draw_seeds(self.random_state, self.n_estimators):
+            rng = np.random.default_rng(seed)
+            rows = draw_rows(rng, Y.shape[0], self.subsample, self.bootstrap)
+            sequence = rng.permutation(order) if self.label_order is None else order
+            tasks.append((learner, X, Y, rows, sequence, seed))
+        self._chains = run_parallel(_fit_member, tasks, self.n_jobs, description="Fitting chains")
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        votes = sum(chain.joint(X)._beam_search(1).astype(float) for chain in self._chains)
+        return np.divide(votes, len(self._chains))
+
+
+def _fit_member(
+    learner: Any, X: Any, Y: sparse.csr_array, rows: np.ndarray, order: np.ndarray, seed: int
+) -> FittedChain:
+    return fit_chain(learner, take_rows(X, rows), Y[rows], order, random_state=seed)

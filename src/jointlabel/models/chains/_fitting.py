@@ -1,0 +1,116 @@
+"""Fitting one chain of classifiers, and reading it as the links of a distribution."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...distributions._chain import Chain, LinearLinks, Links, unpack
+from ...learners import Bank, LinearBank, fit_bank, take_rows
+from ...runtime import row_chunks
+from .._validation import count_rows
+
+
+def read_order(label_order: Any, names: list[str]) -> np.ndarray:
+    """Return the columns in chain order, from their numbers or names. None keeps Y's order."""
+    if label_order is None:
+        return np.arange(len(names))
+    if isinstance(label_order, str | set | frozenset) or not isinstance(label_order, Iterable):
+        raise ValueError(
+            f"label_order must be a list of label names or column numbers; got {label_order!r}."
+        )
+    columns = {name: column for column, name in enumerate(names)}
+    order = []
+    for label in label_order:
+        column = columns.get(label) if isinstance(label, str) else label
+        if not isinstance(column, Integral) or not 0 <= int(column) < len(names):
+            raise ValueError(
+                f"label_order holds {label!r}, which is neither a label's name nor a column "
+                f"number from 0 to {len(names) - 1}."
+            )
+        order.append(int(column))
+    counts = Counter(order)
+    for column, name in enumerate(names):
+        if counts[column] != 1:
+            raise ValueError(
+                f"label_order must hold every label once, but has {name!r} {counts[column]} times."
+            )
+    return np.array(order)
+
+
+@dataclass(eq=False)
+class FittedChain:
+    """A bank with one classifier for each of the last steps of ``order``, or None if it has none."""
+
+    order: np.ndarray
+    bank: Bank | None
+
+    def links(self, X: Any) -> Links:
+        """Return the links of these rows. The steps that have no classifier must not be asked."""
+        n_labels = len(self.order)
+        if self.bank is not None and not isinstance(self.bank, LinearBank):
+            return BankLinks(self.bank, n_labels, X, np.arange(count_rows(X)))
+        offsets, weights = np.zeros((count_rows(X), n_labels)), np.zeros((n_labels, n_labels))
+        if self.bank is not None:
+            first = n_labels - self.bank.n_targets
+            offsets[:, first:], weights[first:] = self.bank.logits(X), self.bank.context_coef
+        return LinearLinks(offsets, weights)
+
+    def joint(self, X: Any) -> Chain:
+        """Return the distribution of a chain that has a classifier for every step."""
+        return Chain(self.links(X), self.order, count_rows(X))
+
+    def _check_loaded(self) -> None:
+        if not np.array_equal(np.sort(self.order), np.arange(len(self.order))):
+            raise ValueError("A chain's order does not hold every label once.")
+
+
+@dataclass(eq=False)
+class BankLinks(Links):
+    """Links that ask any classifiers about the rows ``positions`` of X."""
+
+    bank: Bank
+    n_labels: int
+    X: Any
+    positions: np.ndarray
+
+    def logits(self, step: int, rows: np.ndarray, prefixes: np.ndarray) -> np.ndarray:
+        target = step - (self.n_labels - self.bank.n_targets)
+        logits = np.empty(len(rows))
+        # A sparse matrix's size is its count of stored values.
+        n_values = np.size(self.X) / max(1, count_rows(self.X))
+        for chunk in row_chunks(len(rows), 32 * (n_values + self.n_labels)):
+            X = take_rows(self.X, self.positions[rows[chunk]])
+            context = unpack(prefixes[chunk], self.n_labels).astype(np.float32)
+            logits[chunk] = self.bank.target_logits(target, X, context)
+        return logits
+
+    def __getitem__(self, rows: Any) -> "BankLinks":
+        return BankLinks(self.bank, self.n_labels, self.X, self.positions[rows])
+
+
+def fit_chain(
+    estimator: Any, X: Any, Y: sparse.csr_array, order: np.ndarray, first: int = 0, **options: Any
+) -> FittedChain:
+    """Fit the steps from ``first`` on, each given X and the true labels before it.
+
+    An unknown cell is no target, and as an input it stands for its probability given X alone.
+    ``options`` go to ``fit_bank``.
+    """
+    if first == len(order):
+        return FittedChain(order, None)
+    Y = Y[:, order].astype(np.float32)
+    Y.sort_indices()
+    context = Y.copy()
+    if (unknown := np.isnan(Y.data)).any():
+        cells = Y.tocoo()
+        columns, slots = np.unique(cells.col[unknown], return_inverse=True)
+        chances = fit_bank(estimator, X, Y[:, columns], **options).proba(X)
+        context.data[unknown] = chances[cells.row[unknown], slots]
+    earlier = np.tri(len(order), k=-1, dtype=bool)[first:]
+    bank = fit_bank(estimator, X, Y[:, first:], context=context, context_mask=earlier, **options)
+    return FittedChain(order, bank)

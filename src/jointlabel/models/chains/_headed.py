@@ -1,0 +1,106 @@
+"""The chain with a maximum-entropy head."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...distributions import LabelSets
+from ...distributions._chain import Chain, HeadedLinks
+from ...runtime import check_number, require_memory
+from .._registry import make_model
+from ._searched import SearchedChain
+
+
+class MaxEntChain(SearchedChain):
+    """Maximum entropy for the first few labels, then a chain (Gerniers 2018, section 5.3).
+
+    The head is ``maxent-classic``. ``predict`` takes its most probable set and goes on greedily, as
+    in the thesis. The joint is the head's times the chain's, and is as exact as that of
+    ``ProbabilisticChain``.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``, optional
+        The base learner. The default is ``Logistic()``.
+    head_size : int, default=5
+        How many labels, from the start of ``label_order``, the head takes. Each one more doubles
+        the head's cost. With fewer labels than this, the head takes them all.
+    label_order : list of L label names or column numbers, optional
+        The sequence of the chain; by default, that of Y's columns. Outputs always follow Y.
+    search : {"greedy", "auto", "exact", "epsilon", "beam"}, default="greedy"
+    beam_width : int, default=15
+    epsilon : float, default=0.05
+        How ``predict`` serves exact match. See ``ProbabilisticChain``.
+    objective : {"exact_match", "hamming", "f1"}, default="exact_match"
+        The score that ``predict`` serves.
+    n_jobs : int, optional
+        The number of joblib workers.
+    random_state : int or RandomState, optional
+        Seeds a base learner that has no seed of its own.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        head_size: int = 5,
+        label_order: Any = None,
+        search: str = "greedy",
+        beam_width: int = 15,
+        epsilon: float = 0.05,
+        objective: str = "exact_match",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.head_size = head_size
+        self.label_order = label_order
+        self.search = search
+        self.beam_width = beam_width
+        self.epsilon = epsilon
+        self.objective = objective
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit_head(
+        self, X: Any, Y: sparse.csr_array, order: np.ndarray, sample_weight: np.ndarray | None
+    ) -> int:
+        check_number("head_size", self.head_size, 1, integer=True)
+        columns = order[: self.head_size]
+        _require_room(1, len(columns))
+        head = make_model(
+            "maxent-classic",
+            estimator=self.estimator,
+            n_jobs=self.n_jobs,
+            random_state=self.random_state,
+        )
+        self._head = head._check_and_fit(X, Y[:, columns], sample_weight)
+        return len(columns)
+
+    def _joint(self, X: Any) -> Chain:
+        head = self._head._joint(X)  # type: ignore[attr-defined]
+        _require_room(len(head), head.n_labels)
+        every = LabelSets.every(head.n_labels).matrix.toarray()
+        log_probs = np.empty((len(head), len(every)))
+        for rows, part in head._parts(len(every)):
+            log_probs[rows] = part._log_prob(np.tile(every, (len(part), 1, 1)))
+        links = HeadedLinks.from_table(log_probs, self._chain.links(X))
+        chain = Chain(links, self._chain.order, len(head))
+        chain._n_unconverged = head._n_unconverged
+        return chain
+
+    def _greedy(self, chain: Chain) -> np.ndarray:
+        steps = np.arange(len(self._head.label_names_))
+        return chain._beam_search(1, start=Chain(chain.links, steps, len(chain))._exact_search())
+
+    def _row_bytes(self) -> float:
+        return super()._row_bytes() + 32.0 * 2 ** len(self._head.label_names_)
+
+
+def _require_room(n_rows: int, head_size: int) -> None:
+    require_memory(
+        32.0 * (n_rows + head_size) * 2.0 ** min(head_size, 100),
+        f"A head of {head_size} labels",
+        "Lower head_size, or use the method maxent, which takes any number of labels.",
+    )

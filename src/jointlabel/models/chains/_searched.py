@@ -1,0 +1,72 @@
+"""What the single chains share: fitting, and the choice of search."""
+
+from typing import Any, cast
+
+import numpy as np
+from scipy import sparse
+
+from ...distributions import LabelDistribution
+from ...distributions._chain import Chain
+from ...runtime import check_choice, check_number
+from .._base import JointModel, TakesWeights
+from ._fitting import fit_chain, read_order
+
+_SEARCHES = ("auto", "exact", "epsilon", "beam", "greedy")
+
+
+class SearchedChain(TakesWeights, JointModel):
+    """A chain whose exact-match answer comes from the search that ``search`` names."""
+
+    _takes_unknown = True
+
+    estimator: Any
+    label_order: Any
+    search: str
+    beam_width: int
+    epsilon: float
+    n_jobs: int | None
+    random_state: Any
+
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+        self._check_search()
+        order = read_order(self.label_order, self.label_names_)
+        self._chain = fit_chain(
+            self.estimator,
+            X,
+            Y,
+            order,
+            self._fit_head(X, Y, order, sample_weight),
+            sample_weight=sample_weight,
+            n_jobs=self.n_jobs,
+            random_state=self.random_state,
+        )
+
+    def _fit_head(
+        self, X: Any, Y: sparse.csr_array, order: np.ndarray, sample_weight: np.ndarray | None
+    ) -> int:
+        """Fit whatever comes before the chain's classifiers, and return its number of labels."""
+        return 0
+
+    def _joint(self, X: Any) -> Chain:
+        return self._chain.joint(X)
+
+    def _greedy(self, chain: Chain) -> np.ndarray:
+        return chain._beam_search(1)
+
+    def _decode(self, joint: LabelDistribution) -> np.ndarray:
+        self._check_search()
+        if self.objective != "exact_match" or self.search == "auto":
+            return joint.decide(self.objective)
+        chain = cast(Chain, joint)
+        if self.search == "greedy":
+            return self._greedy(chain)
+        if self.search == "beam":
+            return chain._beam_search(int(self.beam_width))
+        if self.search == "epsilon":
+            return chain._epsilon_search(float(self.epsilon))
+        return chain._exact_search()
+
+    def _check_search(self) -> None:
+        check_choice("search", self.search, _SEARCHES)
+        check_number("beam_width", self.beam_width, 1, integer=True)
+        check_number("epsilon", self.epsilon, 0, 0.5)
