@@ -29,8 +29,8 @@ pytestmark = pytest.mark.parametrize("name", jl.list_methods())
 EXPECTED_FAILURES = {
     "check_classifier_multioutput": "The most probable set need not equal the rounded marginals."
 }
-# These append columns to X or regress on it, so raw text cannot pass through them.
-NEED_COLUMNS = {"cc", "pcc", "mecc", "ecc", "chf", "maxent-poisson"}
+# These append columns to X, so raw text cannot pass through them.
+NEED_COLUMNS = {"cc", "pcc", "mecc", "ecc", "chf"}
 
 
 def build(name, **params):
@@ -232,11 +232,11 @@ def test_weights_are_honoured_or_refused(name):
 def test_input_that_the_learner_takes_is_taken(name):
     X, Y = copied_features()
     boosted = with_learner(name, HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=2))
-    if boosted is None or boosted._computes_with_features:
+    if boosted is None or boosted._needs_numbers():
         with pytest.raises(ValueError, match="NaN"):
             build(name).fit(np.where(Y, np.nan, X), Y)
         return
-    gaps = np.where(Y, np.nan, X)
+    gaps = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
     assert boosted.fit(gaps, Y).predict(gaps).shape == Y.shape
     if name not in NEED_COLUMNS:
         texts = [" ".join(f"w{i}{value}" for i, value in enumerate(row)) for row in Y]

@@ -1,5 +1,29 @@
-"""From moments to a distribution. Arrays only."""
+"""From moments to a distribution: support, slack and solvers. Arrays only."""
 
+from ._bernoulli import fit_bernoulli_mixture
+from ._joint import maxent_joint
+from ._limits import allowed_counts, count_limits, finish
+from ._prior import SUPPORTS, Prior, build_prior
+from ._solve import Solver, slack_sizes
+from ._terms import every_term, members_hit, term_orders, term_values
+from ._tilted import Tilted
 from ._warning import warn_unconverged
 
-__all__ = ["warn_unconverged"]
+__all__ = [
+    "SUPPORTS",
+    "Prior",
+    "Solver",
+    "Tilted",
+    "allowed_counts",
+    "build_prior",
+    "count_limits",
+    "every_term",
+    "finish",
+    "fit_bernoulli_mixture",
+    "maxent_joint",
+    "members_hit",
+    "slack_sizes",
+    "term_orders",
+    "term_values",
+    "warn_unconverged",
+]

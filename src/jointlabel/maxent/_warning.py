@@ -10,7 +10,7 @@ def warn_unconverged(n_failed: int, n_rows: int) -> None:
     if n_failed:
         warnings.warn(
             f"The maximum-entropy solver did not converge on {n_failed} of {n_rows} rows, so their "
-            "distributions are approximate. Raise max_iter or slack, or try another solver.",
+            "distributions are approximate. Raise max_steps or slack, or try another solver.",
             ConvergenceWarning,
             stacklevel=4,
         )

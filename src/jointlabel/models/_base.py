@@ -199,12 +199,18 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         share = max(_MIN_PARALLEL_ROWS, -(-n_rows // n_workers))
         return row_chunks(n_rows, self._row_bytes(), min(share, _MAX_CHUNK_ROWS))
 
-    def _map_chunks(self, function: Callable[[Any], Any], X: Any) -> list[Any]:
-        """Apply ``function`` to each chunk of checked rows, on joblib's workers."""
+    def _map_chunks(self, function: Callable[..., Any], X: Any, *by_row: Any) -> list[Any]:
+        """Apply ``function`` to each chunk of X and of the other arrays, on joblib's workers."""
         chunks = self._chunks(count_rows(X))
         if len(chunks) == 1:
-            return [function(X)]
-        tasks = ((take_rows(X, np.arange(rows.start, rows.stop)),) for rows in chunks)
+            return [function(X, *by_row)]
+        tasks = (
+            (
+                take_rows(X, np.arange(rows.start, rows.stop)),
+                *(None if array is None else array[rows] for array in by_row),
+            )
+            for rows in chunks
+        )
         n_jobs = getattr(self, "n_jobs", None)
         return run_parallel(function, tasks, n_jobs, description="Predicting", total=len(chunks))
 

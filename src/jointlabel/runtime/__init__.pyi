@@ -1,6 +1,7 @@
 from ._checks import check_choice as check_choice
 from ._checks import check_number as check_number
 from ._files import atomic_path as atomic_path
+from ._jit import inner_kernel as inner_kernel
 from ._jit import kernel as kernel
 from ._memory import TooLargeError as TooLargeError
 from ._memory import require_memory as require_memory

@@ -21,3 +21,13 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No cache folder is writable.
         return numba.njit(**options)(function)
+
+
+def inner_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a hot function that only other kernels call, and that allocates nothing.
+
+    It skips reference counting, which would cost more than the arithmetic on small problems, and it
+    may reorder sums.
+    """
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return kernel(function, fastmath={"contract", "reassoc", "nsz"}, **options)

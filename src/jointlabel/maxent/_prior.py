@@ -1,0 +1,162 @@
+"""The prior q(y): which label sets are possible, and how likely each is before x is seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit, logsumexp
+
+from ..distributions import LabelSets
+from ..runtime import TooLargeError, require_memory
+from ._bernoulli import fit_bernoulli_mixture
+
+SUPPORTS = ("auto", "full", "observed")
+_CHEAP_FULL_LABELS = 10
+_MAX_FULL_LABELS = 26
+_MAX_LISTED = 4096
+_MIN_LISTED_ROWS = 0.05
+_MAX_TAILS = 8
+_SETS_PER_TAIL = 100
+_MAX_TAIL_ROWS = 20_000
+
+
+@dataclass
+class Prior:
+    """Weights on S listed sets, plus K independent-label "tails" that reach every other set.
+
+    A tilt keeps each tail independent, so tails give all 2^L sets probability at a cost of K·L.
+
+    Attributes
+    ----------
+    sets : LabelSets or None
+        None lists all 2^L sets, in the order of their bit masks.
+    log_weights : ndarray of shape (S,)
+    tail_log_weights : ndarray of shape (K,)
+    tail_chances : ndarray of shape (K, L)
+    """
+
+    sets: LabelSets | None
+    log_weights: np.ndarray
+    tail_log_weights: np.ndarray
+    tail_chances: np.ndarray
+
+    @property
+    def n_labels(self) -> int:
+        """The number of labels, L."""
+        return self.tail_chances.shape[1]
+
+    @property
+    def n_tails(self) -> int:
+        """The number of tails, K."""
+        return len(self.tail_log_weights)
+
+    def listed(self) -> LabelSets:
+        """Return the listed sets."""
+        return LabelSets.every(self.n_labels) if self.sets is None else self.sets
+
+    def marginals(self) -> np.ndarray:
+        """Return each label's probability, of shape (L,)."""
+        weights, tail_weights = np.exp(self.log_weights), np.exp(self.tail_log_weights)
+        totals = self.listed().matrix.T @ weights + tail_weights @ self.tail_chances
+        return totals / (weights.sum() + tail_weights.sum())
+
+    def in_full(self) -> "Prior":
+        """Return the same prior with every set listed."""
+        require_full_support(self.n_labels)
+        log_weights = np.full(2**self.n_labels, -np.inf)
+        if self.sets is not None:
+            log_weights[self.sets.matrix @ 2 ** np.arange(self.n_labels)] = self.log_weights
+        for log_weight, chances in zip(self.tail_log_weights, self.tail_chances, strict=True):
+            scores = np.array([log_weight + np.log1p(-chances).sum()])
+            for log_odds in logit(chances):
+                scores = np.concatenate([scores, scores + log_odds])
+            log_weights = np.logaddexp(log_weights, scores)
+        return _without_tails(None, log_weights, self.n_labels)
+
+
+def build_prior(
+    n_labels: int,
+    Y: sparse.csr_array | None,
+    weights: np.ndarray | None,
+    *,
+    support: str,
+    uniform: bool,
+) -> Prior:
+    """Build a prior from training labels (n, L). Rows with an unknown cell are left out."""
+    full = support == "full" or (support == "auto" and n_labels <= _CHEAP_FULL_LABELS)
+    if Y is None or (uniform and full):
+        return _uniform_prior(n_labels, full=full)
+    weights = np.isfinite(Y.sum(axis=1)) * (1.0 if weights is None else weights)
+    if support == "observed":
+        return _observed_prior(Y, weights, uniform=uniform)
+    prior = _smoothed_prior(Y, weights, uniform=uniform)
+    return prior.in_full() if full else prior
+
+
+def _uniform_prior(n_labels: int, *, full: bool) -> Prior:
+    """Weigh all 2^L sets alike, either by listing them or as one tail of fair coins."""
+    if full:
+        require_full_support(n_labels)
+        return _without_tails(None, np.full(2**n_labels, -n_labels * np.log(2)), n_labels)
+    nothing = LabelSets(np.empty((0, n_labels)))
+    return Prior(nothing, np.empty(0), np.zeros(1), np.full((1, n_labels), 0.5))
+
+
+def _observed_prior(Y: sparse.csr_array, weights: np.ndarray, *, uniform: bool) -> Prior:
+    """Allow only the sets in 0/1 rows (n, L), weighed alike or by their counts."""
+    sets, counts = _count_sets(Y, weights)
+    if not len(sets):
+        raise ValueError('support="observed" needs a row with every label known. Use "auto".')
+    log_counts = np.zeros(len(sets)) if uniform else np.log(counts)
+    return _without_tails(sets, log_counts - logsumexp(log_counts), Y.shape[1])
+
+
+def _smoothed_prior(Y: sparse.csr_array, weights: np.ndarray, *, uniform: bool) -> Prior:
+    """Weigh the sets in 0/1 rows (n, L) by their counts, and leave a share to unseen sets.
+
+    Each count gives up the same discount (Ney et al. 1994), which adds up to about the Good-Turing
+    share. Tails fitted to the distinct sets take that, and the counts of sets too rare to list.
+    """
+    sets, counts = _count_sets(Y, weights)
+    if not len(sets):
+        return _uniform_prior(Y.shape[1], full=False)
+    counts = counts / min(1.0, counts.max())  # Weights that sum to 1 still stand for rows.
+    once, twice = np.sum(counts < 1.5), np.sum(np.abs(counts - 2) <= 0.5)
+    discount = (once + 0.5) / (once + 2 * twice + 2)
+    kept = counts - discount * np.minimum(counts, 1)
+    listed = np.sort(np.argsort(-kept, kind="stable")[:_MAX_LISTED])
+    listed = listed[kept[listed] >= _MIN_LISTED_ROWS]
+    spare = counts.copy()
+    spare[listed] -= kept[listed]
+
+    # Sets are in the order of their hashes, so the first ones are a fair sample.
+    n_tails = int(np.clip(len(sets) // _SETS_PER_TAIL, 1, _MAX_TAILS))
+    sample = slice(_MAX_TAIL_ROWS)
+    shares, chances, _ = fit_bernoulli_mixture(sets.matrix[sample], spare[sample], n_tails, seed=0)
+    if uniform:
+        kept[listed] = kept[listed].sum() / max(1, len(listed))
+    return Prior(
+        LabelSets(sets.matrix[listed]),
+        np.log(kept[listed] / counts.sum()),
+        np.log(shares * spare.sum() / counts.sum()),
+        chances,
+    )
+
+
+def require_full_support(n_labels: int) -> None:
+    """Refuse to list all sets of ``n_labels`` labels if that cannot fit."""
+    job = f"Full support over {n_labels} labels (2^{n_labels} sets)"
+    way_out = 'Use support="auto" (the method "maxent"), which takes any number of labels.'
+    if n_labels > _MAX_FULL_LABELS:
+        raise TooLargeError(f"{job} is too large for memory. {way_out}")
+    require_memory(2.0**n_labels * (64 + 16 * n_labels), job, way_out)
+
+
+def _count_sets(Y: sparse.csr_array, weights: np.ndarray) -> tuple[LabelSets, np.ndarray]:
+    used = np.flatnonzero(weights > 0)
+    sets, positions = LabelSets.distinct(Y[used])
+    return sets, np.bincount(positions, weights[used], len(sets))
+
+
+def _without_tails(sets: LabelSets | None, log_weights: np.ndarray, n_labels: int) -> Prior:
+    return Prior(sets, log_weights, np.empty(0), np.empty((0, n_labels)))

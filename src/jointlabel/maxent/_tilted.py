@@ -1,0 +1,87 @@
+"""The solution: a prior tilted by each row's multipliers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import logit
+
+from ..distributions import Deferred, Independent, LabelDistribution, Mixture, Table
+from ..runtime import kernel
+from ._dual import energies
+from ._prior import Prior
+from ._problem import Problem, Work, make_problem, make_work
+from ._tails import FIELD, linearise, tilt_tails
+
+
+class Tilted(Deferred):
+    """P(y) ∝ q(y) exp(θ·φ(y)), kept as θ and listed only a chunk of rows at a time.
+
+    It is a table, or with tails a mixture of a table and independent distributions, and is exactly
+    as exact as those.
+    """
+
+    _row_fields = ("theta", "centres", "converged")
+
+    def __init__(
+        self,
+        prior: Prior,
+        terms: np.ndarray,
+        theta: np.ndarray,
+        centres: np.ndarray,
+        converged: np.ndarray,
+    ) -> None:
+        self.prior = prior
+        self.terms = terms
+        self.theta = theta
+        self.centres = centres
+        self.converged = converged
+        self.n_labels = prior.n_labels
+
+    @classmethod
+    def stack(cls, parts: Sequence["Tilted"]) -> "Tilted":
+        """Join the solutions of several chunks of rows."""
+        fields = (np.concatenate([getattr(p, name) for p in parts]) for name in cls._row_fields)
+        return cls(parts[0].prior, parts[0].terms, *fields)
+
+    def _expand(self) -> LabelDistribution:
+        prior, problem = self.prior, make_problem(self.prior, self.terms)
+        scores = np.empty((len(self), len(prior.log_weights)))
+        fields = np.empty(self.centres.shape)
+        log_weights = np.empty((len(self), prior.n_tails))
+        theta, centres = np.ascontiguousarray(self.theta), np.ascontiguousarray(self.centres)
+        _tilt_rows(problem, make_work(problem), theta, centres, scores, fields, log_weights)
+        components: list[LabelDistribution] = [
+            Independent(fields + log_odds) for log_odds in logit(prior.tail_chances)
+        ]
+        if scores.shape[1]:
+            table, log_total = Table.from_scores(prior.listed(), scores)
+            components.append(table)
+            log_weights = np.column_stack([log_weights, log_total])
+        return Mixture(components, log_weights) if len(components) > 1 else components[0]
+
+    def _row_bytes(self, n_sets: int) -> float:
+        n_parts = self.prior.n_tails + 1
+        return 32.0 * len(self.prior.log_weights) + n_parts * super()._row_bytes(n_sets)
+
+
+@kernel
+def _tilt_rows(
+    problem: Problem,
+    work: Work,
+    theta: np.ndarray,
+    centres: np.ndarray,
+    scores: np.ndarray,
+    fields: np.ndarray,
+    tail_log_weights: np.ndarray,
+) -> None:
+    for index in range(len(theta)):
+        energies(problem, theta[index], scores[index])
+        for position in range(scores.shape[1]):
+            scores[index, position] += problem.log_weights[position]
+        if len(work.tail_weights):
+            linearise(problem, centres[index], work)
+            tilt_tails(problem, theta[index], work)
+            for label in range(fields.shape[1]):
+                fields[index, label] = work.by_label[FIELD, label]
+            for tail in range(len(work.tail_weights)):
+                tail_log_weights[index, tail] = work.tail_weights[tail]

@@ -1,0 +1,230 @@
+"""The maximum-entropy classifier."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...distributions import LabelDistribution
+from ...learners import fit_counts, resolve_learner, take_rows
+from ...maxent import (
+    SUPPORTS,
+    Prior,
+    Solver,
+    Tilted,
+    allowed_counts,
+    build_prior,
+    count_limits,
+    every_term,
+    finish,
+    slack_sizes,
+)
+from ...runtime import check_choice, draw_seeds, require_memory
+from .._base import JointModel, TakesWeights
+from .._validation import count_rows
+from ._interactions import every_interaction, select_interactions
+from ._moments import InteractionMoments, Training
+from ._selection import choose_slack
+
+_SELECTION_TOL = 1e-3
+
+
+class MaxEnt(TakesWeights, JointModel):
+    """The least committed distribution over label sets that agrees with binary classifiers.
+
+    Classifiers estimate the chance of each label, and of pairs of labels. Each row then gets the
+    distribution closest to the prior that comes near those moments (Gerniers 2018).
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``, optional
+        The base learner. The default is ``Logistic()``.
+    order : {2, 1, 3}, default=2
+        Match the moments of single labels (1), pairs too (2), or triples too (3).
+    support : {"auto", "full", "observed"}, default="auto"
+        "full" lists all 2^L sets and uses every pair. "observed" allows only the training sets.
+        "auto" lists all sets for up to 10 labels. Beyond that it lists the training sets and covers
+        the others in closed form. "auto" and "observed" use only pairs seen at least five times.
+    prior : {"labelsets", "uniform"}, default="labelsets"
+        Start from the smoothed training counts of label sets, or weigh the listed sets alike.
+    moments : {"conditional", "product"}, default="conditional"
+        Estimate a pair as P(y_i)·P(y_j | y_i = 1), or by one classifier on y_i·y_j. Triples always
+        use products.
+    penalty : {"scaled", "quadratic", "absolute"}, default="scaled"
+        The price of missing a moment g by d. "quadratic" is d²/(2·slack), "scaled" divides that by
+        g(1 − g) + 0.01, and "absolute" is slack·|d|.
+    slack : "auto", float, or one float for each order, default="auto"
+        "auto" chooses on held-out training rows, and drops the pairs if they do not help.
+    cardinality : (min, max), optional
+        Limits on the number of labels in a set. Either may be None.
+    count_estimator : "poisson" or estimator, optional
+        Predicts each row's number of labels, and rules out the sets of any other size.
+    solver : {"auto", "newton", "lbfgs", "scaling"}, default="auto"
+        All reach the same distribution; "auto" takes the quickest for the problem.
+    tol : float, default=1e-5
+        The largest gradient of the dual at which a row has converged.
+    max_steps : int, optional
+        The most steps for a row. Rows that need more are counted in a ``ConvergenceWarning``.
+    objective : {"exact_match", "hamming", "f1"}, default="exact_match"
+        The score that ``predict`` serves. It can change after fitting.
+    n_jobs : int, optional
+        The number of joblib workers, for fitting and predicting.
+    random_state : int or RandomState, default=0
+        Picks the held-out rows, and seeds a base learner that has no seed of its own.
+
+    Attributes
+    ----------
+    label_names_ : list of L strings
+        The labels, in column order.
+    terms_ : list of T tuples
+        The labels, pairs and triples in use, as label numbers.
+    slack_ : tuple of floats
+        The slack of each order in use.
+    """
+
+    _takes_unknown = True
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        order: int = 2,
+        support: str = "auto",
+        prior: str = "labelsets",
+        moments: str = "conditional",
+        penalty: str = "scaled",
+        slack: Any = "auto",
+        cardinality: tuple[int | None, int | None] | None = None,
+        count_estimator: Any = None,
+        solver: str = "auto",
+        tol: float = 1e-5,
+        max_steps: int | None = None,
+        objective: str = "exact_match",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.order = order
+        self.support = support
+        self.prior = prior
+        self.moments = moments
+        self.penalty = penalty
+        self.slack = slack
+        self.cardinality = cardinality
+        self.count_estimator = count_estimator
+        self.solver = solver
+        self.tol = tol
+        self.max_steps = max_steps
+        self.objective = objective
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @property
+    def terms_(self) -> list[tuple[int, ...]]:
+        """The labels, pairs and triples in use."""
+        return [tuple(label for label in term if label >= 0) for term in self._terms().tolist()]
+
+    def predict_joint(self, X: Any, counts: Any = None) -> LabelDistribution:
+        """Give each row's distribution over whole label sets.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, m)
+        counts : array of shape (n,), optional
+            Each row's known number of labels, or NaN. It replaces ``count_estimator``.
+
+        Returns
+        -------
+        LabelDistribution
+        """
+        X = self._check_rows(X)
+        n_rows = count_rows(X)
+        require_memory(
+            16.0 * n_rows * (len(self._terms()) + len(self.label_names_)),
+            f"The joint of {n_rows:,} rows",
+            "Ask for fewer rows at a time, or call predict, which works in chunks.",
+        )
+        limits = self._limits(X, counts)
+        parts = self._map_chunks(self._solve, X, limits) or [self._solve(X, limits)]
+        return self._hand_over(finish(Tilted.stack(parts), limits))
+
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+        check_choice("order", self.order, (1, 2, 3))
+        check_choice("support", self.support, SUPPORTS)
+        check_choice("prior", self.prior, ("labelsets", "uniform"))
+        check_choice("moments", self.moments, ("conditional", "product"))
+        solver = self._solver()
+        automatic = isinstance(self.slack, str) and self.slack == "auto"
+        sizes = np.empty(0) if automatic else slack_sizes(self.slack, self.order)
+        [seed] = draw_seeds(self.random_state, 1)
+        training = Training(self.estimator, X, Y, sample_weight, self.n_jobs, seed)
+        self._prior = self._make_prior(training)
+        allowed_counts(self._prior, self.cardinality)
+
+        if self.support == "full":
+            interactions = every_interaction(Y.shape[1], self.order)
+        else:
+            interactions = select_interactions(Y, sample_weight, self.order)
+        training.learner = resolve_learner(self.estimator, X, Y, sample_weight)
+        conditional, warm_start = self.moments == "conditional", None
+        if automatic:
+            rough = replace(solver, tol=max(self.tol, _SELECTION_TOL))
+            labels, others, warm_start = choose_slack(
+                training, rough, self._make_prior, interactions, conditional=conditional
+            )
+            interactions = interactions if others else interactions[:0]
+            sizes = np.array([labels, others, others])
+
+        self._bank = training.fit(Y, warm_start)
+        self._interactions = InteractionMoments(training, interactions, conditional=conditional)
+        self._counter = self._fit_counter(training)
+        self.slack_ = tuple(sizes[: max(map(len, self.terms_))].tolist())
+
+    def _joint(self, X: Any) -> LabelDistribution:
+        limits = self._limits(X, None)
+        return finish(self._solve(X, limits), limits)
+
+    def _solve(self, X: Any, limits: np.ndarray | None) -> Tilted:
+        singles = self._bank.proba(X)
+        moments = np.hstack([singles, self._interactions.estimate(X, singles)])
+        sizes = slack_sizes(self.slack_, len(self.slack_))
+        return self._solver().solve(self._prior, self._terms(), moments, sizes, limits)
+
+    def _limits(self, X: Any, counts: Any) -> np.ndarray | None:
+        if counts is None and self._counter is not None:
+            allowed = allowed_counts(self._prior, self.cardinality)
+            counts = allowed[
+                np.searchsorted((allowed[1:] + allowed[:-1]) / 2, self._counter.predict(X))
+            ]
+        return count_limits(self._prior, count_rows(X), self.cardinality, counts)
+
+    def _fit_counter(self, training: Training) -> Any:
+        if self.count_estimator is None:
+            return None
+        counts = training.Y.sum(axis=1)
+        if not len(complete := np.flatnonzero(np.isfinite(counts))):
+            raise ValueError("count_estimator needs at least one row with every label known.")
+        return fit_counts(
+            self.count_estimator,
+            take_rows(training.X, complete),
+            counts[complete].astype(int),
+            sample_weight=None if training.weights is None else training.weights[complete],
+            random_state=training.seed,
+        )
+
+    def _make_prior(self, training: Training) -> Prior:
+        Y, uniform = training.Y, self.prior == "uniform"
+        return build_prior(Y.shape[1], Y, training.weights, support=self.support, uniform=uniform)
+
+    def _solver(self) -> Solver:
+        return Solver(self.penalty, self.solver, self.tol, self.max_steps)
+
+    def _terms(self) -> np.ndarray:
+        return np.concatenate([every_term(len(self.label_names_), 1), self._interactions.terms])
+
+    def _needs_numbers(self) -> bool:
+        return isinstance(self.count_estimator, str) or super()._needs_numbers()
+
+    def _row_bytes(self) -> float:
+        return 64.0 * len(self._terms())

@@ -1,0 +1,116 @@
+"""Classifiers that estimate the moments of pairs and triples."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...learners import Bank, fit_bank, take_rows
+from ...maxent import members_hit, term_orders, term_values
+from ...runtime import draw_seeds, run_parallel
+
+
+@dataclass
+class Training:
+    """Rows to learn from, with the learner and its settings."""
+
+    learner: Any
+    X: Any
+    Y: sparse.csr_array
+    weights: np.ndarray | None
+    n_jobs: int | None
+    seed: int
+
+    def take(self, rows: np.ndarray) -> "Training":
+        """Keep some of the rows."""
+        weights = None if self.weights is None else self.weights[rows]
+        X, Y = take_rows(self.X, rows), self.Y[rows]
+        return Training(self.learner, X, Y, weights, self.n_jobs, self.seed)
+
+    def fit(self, targets: sparse.csr_array, warm_start: Bank | None = None) -> Bank:
+        """Fit one classifier for each column of ``targets``."""
+        return fit_bank(
+            self.learner,
+            self.X,
+            targets,
+            sample_weight=self.weights,
+            warm_start=warm_start,
+            n_jobs=self.n_jobs,
+            random_state=self.seed,
+        )
+
+
+class InteractionMoments:
+    """Estimates of the chance that all of a term's labels are on.
+
+    A product moment comes from one classifier on the product of the labels. A conditional one, for
+    pairs only, is the geometric mean of g_i·P(y_j | y_i = 1, x) and its mirror image, where each
+    classifier sees only the rows that have its given label. Pairs precede triples in ``terms``.
+    """
+
+    def __init__(self, training: Training, terms: np.ndarray, *, conditional: bool) -> None:
+        self.terms = terms
+        self.pairs = terms[(term_orders(terms) == 2) & conditional, :2]
+        products = terms[len(self.pairs) :]
+        self.product_bank = training.fit(_products(training.Y, products)) if len(products) else None
+        self.conditional_banks = self._fit_conditionals(training) if len(self.pairs) else []
+
+    def estimate(self, X: Any, singles: np.ndarray) -> np.ndarray:
+        """Return the moments (n, T) of ``terms``, given the single-label ones (n, L)."""
+        moments = np.empty((len(singles), len(self.terms)))
+        pairs = moments[:, : len(self.pairs)]
+        pairs[:] = singles[:, self.pairs].prod(axis=2)
+        for label, bank in zip(np.unique(self.pairs), self.conditional_banks, strict=True):
+            pairs[:, (self.pairs == label).any(axis=1)] *= (
+                bank if isinstance(bank, np.ndarray) else bank.proba(X)
+            )
+        np.sqrt(pairs, out=pairs)
+        if self.product_bank is not None:
+            moments[:, len(self.pairs) :] = self.product_bank.proba(X)
+        return moments
+
+    def _fit_conditionals(self, training: Training) -> list[Bank | np.ndarray]:
+        labels, by_label = np.unique(self.pairs), training.Y.tocsc()
+
+        def task(label: int, seed: int) -> tuple[Training, np.ndarray]:
+            cells = slice(by_label.indptr[label], by_label.indptr[label + 1])
+            subset = training.take(by_label.indices[cells][by_label.data[cells] == 1])
+            subset.n_jobs, subset.seed = 1, seed
+            return subset, self.pairs[(self.pairs == label).any(axis=1)].sum(axis=1) - label
+
+        tasks = map(task, labels, draw_seeds(training.seed, len(labels)))
+        banks = run_parallel(
+            _fit_partners, tasks, training.n_jobs, description="Fitting pairs", total=len(labels)
+        )
+        if n_refused := sum(isinstance(bank, np.ndarray) for bank in banks):
+            warnings.warn(
+                f"The base learner could not learn from only the rows that have a label, for "
+                f"{n_refused} labels. Their pairs use plain frequencies instead.",
+                stacklevel=2,
+            )
+        return banks
+
+
+def _fit_partners(subset: Training, partners: np.ndarray) -> Bank | np.ndarray:
+    """Fit P(partner | label, x), or give smoothed frequencies if the learner refuses these rows."""
+    targets = subset.Y[:, partners]
+    try:
+        bank = subset.fit(targets)
+        if not bank.is_linear:  # Neighbour methods notice too few rows only when they predict.
+            bank.proba(take_rows(subset.X, np.arange(min(1, targets.shape[0]))))
+    except ValueError:
+        cells = targets.toarray()
+        weights = np.ones(len(cells)) if subset.weights is None else subset.weights
+        return (weights @ (cells == 1) + 0.5) / (weights @ ~np.isnan(cells) + 1)
+    return bank
+
+
+def _products(Y: sparse.csr_array, terms: np.ndarray) -> sparse.csr_array:
+    """Return each term's value (n, T), unknown wherever one of its labels is."""
+    values = term_values(sparse.csr_array(Y == 1), terms)
+    gaps = sparse.csr_array((np.isnan(Y.data), Y.indices, Y.indptr), shape=Y.shape)
+    unknown = members_hit(gaps, terms).astype(np.float32)
+    unknown.data[:] = np.nan
+    return values + unknown
