@@ -17,7 +17,8 @@ from ...runtime import track
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _SETTINGS = ("1_Pooling/config.json", "sentence_bert_config.json")
 _MAX_TOKENS = 256
-_LENGTH = 1.0
+# Beside n-grams of length about 1.
+_LENGTH = 0.75
 
 
 class Embedder:
