@@ -1,0 +1,18 @@
+"""From a distribution to something to act on: rules, calibration, triage and prediction sets."""
+
+from ._calibration import Calibration, confidence_and_correctness
+from ._conformal import ConformalSets
+from ._constraints import Constraints
+from ._ruled import Ruled
+from ._rules import Rules
+from ._triage import Triage
+
+__all__ = [
+    "Calibration",
+    "ConformalSets",
+    "Constraints",
+    "Ruled",
+    "Rules",
+    "Triage",
+    "confidence_and_correctness",
+]

@@ -1,0 +1,125 @@
+"""A distribution whose best few sets have been given new probabilities."""
+
+import numpy as np
+
+from ..distributions import LabelDistribution, set_keys, substream
+from ..distributions._answers import size_moments_of
+from ..distributions._mixture import repeats
+from ..distributions._table import draw_positions, largest, normalise, pad
+
+
+class Reweighted(LabelDistribution):
+    """``base`` with new probabilities for a head of K sets, and one factor for all other sets.
+
+    The head must stay ahead of every other set. Each query is then as exact as it is in ``base``.
+
+    Parameters
+    ----------
+    base : LabelDistribution
+    head : ndarray of shape (n, K, L)
+    old, new : ndarray of shape (n, K)
+        The head's log-probabilities in ``base`` and here. Both are -inf for padding.
+    log_factor : ndarray of shape (n,)
+    """
+
+    _row_fields = ("head", "old", "new", "log_factor", "base")
+
+    def __init__(
+        self,
+        base: LabelDistribution,
+        head: np.ndarray,
+        old: np.ndarray,
+        new: np.ndarray,
+        log_factor: np.ndarray,
+    ) -> None:
+        self.base = base
+        self.head = head
+        self.old = old
+        self.new = new
+        self.log_factor = log_factor
+        self.n_labels = base.n_labels
+
+    def _log_prob(self, sets: np.ndarray) -> np.ndarray:
+        places = self._find(sets)
+        others = self.base._log_prob(sets) + self.log_factor[:, None]
+        return np.where(places < 0, others, np.take_along_axis(self.new, places, 1))
+
+    def _marginals(self) -> np.ndarray:
+        scaled = np.exp(self.log_factor)[:, None] * self.base._marginals()
+        return np.clip(scaled + np.einsum("nk,nkl->nl", self._changes(), self.head), 0.0, 1.0)
+
+    def _size_moments(self) -> np.ndarray:
+        scaled = np.exp(self.log_factor)[:, None, None] * self.base._size_moments()
+        changes = size_moments_of([(self.head, self._changes())])
+        moments = np.zeros((len(self), max(scaled.shape[1], changes.shape[1]), self.n_labels))
+        for part in (scaled, changes):
+            moments[:, : part.shape[1]] += part
+        return np.maximum(moments, 0.0)
+
+    def _top_k(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        sets, scores = self.head, self.new
+        if ((scores > -np.inf).sum(axis=1) < k).any():
+            more, log_probs = self.base._top_k(k)
+            unlisted = (self._find(more) < 0) & ~repeats(more)
+            log_probs = np.where(unlisted, log_probs + self.log_factor[:, None], -np.inf)
+            sets, scores = np.hstack([sets, more]), np.hstack([scores, log_probs])
+        best, rows = largest(scores, min(k, scores.shape[1])), np.arange(len(self))[:, None]
+        return pad(sets[rows, best], scores[rows, best], k)
+
+    def _sample(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
+        # Propose a head set or a draw from base, and try again if the draw is a head set.
+        proposals = normalise(np.column_stack([self.new, self.log_factor]))[0]
+        n_head = self.head.shape[1]
+        sets = np.empty((len(self), n_samples, self.n_labels), np.int8)
+        missing = np.ones((len(self), n_samples), bool)
+        attempt = 0
+        while len(rows := np.flatnonzero(missing.any(axis=1))):
+            part = self._take(rows)
+            chosen = draw_positions(proposals[rows], n_samples, substream(seeds[rows], attempt))
+            draws = part.base._sample(n_samples, substream(seeds[rows], attempt + 1))
+            from_head = chosen < n_head
+            kept = missing[rows] & (from_head | (part._find(draws) < 0))
+            draws[from_head] = part.head[np.nonzero(from_head)[0], chosen[from_head]]
+            row, slot = np.nonzero(kept)
+            sets[rows[row], slot], missing[rows[row], slot] = draws[kept], False
+            attempt += 2
+        return sets
+
+    def _condition(self, known: np.ndarray) -> tuple[LabelDistribution, np.ndarray]:
+        agrees = (self.head != 1 - known[:, None]).all(axis=2)
+        return self._keep(agrees, *self.base._condition(known))
+
+    def _row_bytes(self, n_sets: int) -> float:
+        return self.base._row_bytes(n_sets + self.head.shape[1])
+
+    def _keep(
+        self, kept: np.ndarray, base: LabelDistribution, log_kept: np.ndarray
+    ) -> tuple["Reweighted", np.ndarray]:
+        """Follow ``base`` into a subset of the sets, which holds the ``kept`` part of the head."""
+        possible = log_kept > -np.inf
+        kept = kept & possible[:, None]
+        shift = np.where(possible, log_kept, 0.0)
+        old = np.where(kept, self.old - shift[:, None], -np.inf)
+        new = np.where(kept, self.new, -np.inf)
+        log_factor = self.log_factor + shift
+        log_total = normalise(np.column_stack([new, log_factor + log_tail(old)]))[1]
+        narrowed = Reweighted(
+            base, self.head, old, new - log_total[:, None], log_factor - log_total
+        )
+        return narrowed, np.where(possible, log_total, -np.inf)
+
+    def _changes(self) -> np.ndarray:
+        return np.exp(self.new) - np.exp(self.old + self.log_factor[:, None])
+
+    def _find(self, sets: np.ndarray) -> np.ndarray:
+        """Return each set's place in its row's head, or -1."""
+        keys, places = set_keys(sets), np.full(sets.shape[:2], -1)
+        for place, (key, old) in enumerate(zip(set_keys(self.head).T, self.old.T, strict=True)):
+            places[(keys == key[:, None]) & (old > -np.inf)[:, None]] = place
+        return places
+
+
+def log_tail(log_probs: np.ndarray) -> np.ndarray:
+    """Return the log of the probability (n,) that a list (n, K) leaves to other sets."""
+    with np.errstate(divide="ignore"):
+        return np.log(np.maximum(1 - np.exp(log_probs).sum(axis=1), 0.0))

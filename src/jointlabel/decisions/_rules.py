@@ -1,0 +1,290 @@
+"""Rules on label sets, as people write them."""
+
+import math
+import os
+import tomllib
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..distributions import LabelDistribution, parse_labels
+from ..runtime import check_number
+from ._conformal import check_joint
+from ._constraints import Constraints, solve
+from ._ruled import Ruled
+
+_GROUPS = {
+    "excludes": ("at most one of", 0, 1),
+    "exactly_one": ("exactly one of", 1, 1),
+    "at_least_one": ("at least one of", 1, math.inf),
+}
+_KINDS = ("implies", *_GROUPS, "cardinality")
+
+
+class _Rule(NamedTuple):
+    """``low <= sum of sign * label <= high``. Without ``signs``, every label counts once."""
+
+    text: str
+    signs: dict[str, int] | None
+    low: float
+    high: float
+
+
+class Rules:
+    """Rules that every label set must obey, by label name.
+
+    Parameters
+    ----------
+    implies : dict or list of pairs, optional
+        ``{"refund": "billing"}`` means that refund never comes without billing. A value may be a
+        list of names. Map each child to its parents to describe a hierarchy.
+    excludes : list of lists of names, optional
+        At most one label of each group is on.
+    exactly_one : list of lists of names, optional
+    at_least_one : list of lists of names, optional
+    cardinality : (min, max), optional
+        Limits on the number of labels in a set. Either may be None.
+    """
+
+    def __init__(
+        self,
+        *,
+        implies: Any = (),
+        excludes: Any = (),
+        exactly_one: Any = (),
+        at_least_one: Any = (),
+        cardinality: Any = None,
+    ) -> None:
+        self.implies = _read_implications(implies)
+        self.excludes = _read_groups("excludes", excludes)
+        self.exactly_one = _read_groups("exactly_one", exactly_one)
+        self.at_least_one = _read_groups("at_least_one", at_least_one)
+        self.cardinality = _read_cardinality(cardinality)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Rules":
+        """Read a TOML file whose keys are this class's parameters.
+
+        Parameters
+        ----------
+        path : str or path
+            In the file, ``cardinality = [1, inf]`` leaves the maximum open.
+
+        Returns
+        -------
+        Rules
+        """
+        try:
+            settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+            if unknown := sorted(set(settings) - set(_KINDS)):
+                raise ValueError(f"{unknown[0]!r} is no kind of rule. Use {', '.join(_KINDS)}.")
+            if isinstance(implies := settings.get("implies"), dict):
+                for kind in _KINDS:
+                    value = implies.get(kind)
+                    if isinstance(value, list) and not all(isinstance(v, str) for v in value):
+                        raise ValueError(f"Move the line {kind} = ... above [implies].")
+            return cls(**settings)
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise ValueError(
+                f"{path} is not a TOML file of rules: {error}. Write lines such as "
+                'implies = {refund = "billing"} or excludes = [["spam", "urgent"]].'
+            ) from error
+        except ValueError as error:
+            raise ValueError(f"In {path}: {error}") from error
+
+    def apply(self, joint: LabelDistribution) -> LabelDistribution:
+        """Remove the sets that break a rule, so that every answer obeys the rules.
+
+        The other sets keep their relative probabilities. The result is as exact as ``joint`` for
+        up to 12 labels, for tables, and for rules on up to 6 labels. So it is for independent
+        labels and their mixtures, unless the rules are densely tangled. Elsewhere, probabilities
+        are estimated from a search and 1,000 fixed draws.
+
+        Parameters
+        ----------
+        joint : LabelDistribution
+            Labels without names are "0", "1" and so on.
+
+        Returns
+        -------
+        LabelDistribution
+
+        Raises
+        ------
+        ValueError
+            If the rules contradict each other, or leave a row no possible set.
+        """
+        names = check_joint(joint).label_names or [str(index) for index in range(joint.n_labels)]
+        ruled = Ruled(joint, self._compile(names))
+        for rows, part in ruled._parts():
+            if len(void := np.flatnonzero(part._restrict()[1] == -np.inf)):
+                raise ValueError(
+                    f"Every set that is possible in row {rows.start + void[0]} breaks a rule."
+                )
+        return ruled
+
+    def violations(self, Y: Any, label_names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+        """Find the rows that break each rule.
+
+        Parameters
+        ----------
+        Y : array, sparse matrix or DataFrame of shape (n, L), or n lists of names
+            A row with NaN cells breaks a rule only if no way of filling them obeys it.
+        label_names : sequence of L strings, optional
+            The names of the columns, where ``Y`` has none.
+
+        Returns
+        -------
+        dict
+            From each broken rule, in words, to its row numbers, counted from 0.
+        """
+        labels, names = parse_labels(Y, label_names)
+        names = names or [str(index) for index in range(labels.shape[1])]
+        if label_names is None and len(getattr(Y, "shape", ())) != 2 and not _is_numeric(Y):
+            # Lists of names cannot show a label that no row has.
+            named = {name for rule in self._list() for name in rule.signs or ()}
+            labels, names = parse_labels(Y, sorted(named.union(names)))
+        texts, matrix, bounds = self._inequalities(names)
+        on, unknown = labels.astype(np.float64), labels.astype(np.float64)
+        on.data, unknown.data = (labels.data == 1) * 1.0, np.isnan(labels.data) * 1.0
+        least = sparse.csr_array((matrix @ on.T) + (matrix.minimum(0) @ unknown.T))
+        most = sparse.csr_array((matrix @ on.T) + (matrix.maximum(0) @ unknown.T))
+        broken = {}
+        for index, (text, (low, high)) in enumerate(zip(texts, bounds, strict=True)):
+            wrong = (least[[index]].toarray() > high) | (most[[index]].toarray() < low)
+            if wrong.any():
+                broken[text] = np.flatnonzero(wrong)
+        return broken
+
+    def __repr__(self) -> str:
+        given = (f"{kind}={getattr(self, kind)!r}" for kind in _KINDS if getattr(self, kind))
+        return f"Rules({', '.join(given)})"
+
+    def _list(self) -> list[_Rule]:
+        rules = [
+            _Rule(f"{label!r} implies {parent!r}", {label: 1, parent: -1}, -1, 0)
+            for label, parent in self.implies
+        ]
+        for kind, (words, low, high) in _GROUPS.items():
+            for group in getattr(self, kind):
+                text = f"{words} {', '.join(map(repr, group))}"
+                rules.append(_Rule(text, dict.fromkeys(group, 1), low, high))
+        fewest, most = self.cardinality or (None, None)
+        if fewest:
+            rules.append(_Rule(f"at least {_labels(fewest)}", None, fewest, math.inf))
+        if most is not None:
+            rules.append(_Rule(f"at most {_labels(most)}", None, 0, most))
+        return rules
+
+    def _inequalities(self, names: Sequence[str]) -> tuple[list[str], sparse.csr_array, np.ndarray]:
+        rules = self._list()
+        position = {name: index for index, name in enumerate(names)}
+        matrix = sparse.lil_array((len(rules), len(names)), dtype=np.int32)
+        for index, rule in enumerate(rules):
+            for name, sign in (rule.signs or dict.fromkeys(names, 1)).items():
+                if name not in position:
+                    close = get_close_matches(name, names, n=1)
+                    hint = f" Did you mean {close[0]!r}?" if close else ""
+                    raise ValueError(f"In the rule {rule.text}: there is no label {name!r}.{hint}")
+                matrix[index, position[name]] = sign
+        bounds = np.array([(rule.low, rule.high) for rule in rules], float).reshape(-1, 2)
+        bounds = np.minimum(bounds, len(names) + 1).astype(np.int64)
+        return [rule.text for rule in rules], matrix.tocsr(), bounds
+
+    def _compile(self, names: Sequence[str]) -> Constraints:
+        """Bind the rules to columns. Refuse a contradiction, and warn of a label ruled out."""
+        texts, matrix, bounds = self._inequalities(names)
+        scores = np.zeros((len(names), 2))
+        if solve(matrix, bounds, scores) is None:
+            blamed = "; ".join(texts[index] for index in _conflict(matrix, bounds, scores))
+            raise ValueError(
+                f"These rules contradict each other, for no set of the {_labels(len(names))} obeys "
+                f"them all: {blamed}. Remove or loosen one."
+            )
+        constraints = Constraints(matrix, bounds)
+        if constraints.diagram is not None:
+            chances = constraints.diagram.marginals(scores[None])[0]
+            for label in np.flatnonzero(chances == 0)[:1]:
+                scores[label, 0] = -np.inf
+                if solve(matrix, bounds, scores) is None:
+                    blamed = "; ".join(texts[i] for i in _conflict(matrix, bounds, scores))
+                    message = f"Label {names[label]!r} can never be on, by these rules: {blamed}."
+                    warnings.warn(message, stacklevel=3)
+        return constraints
+
+
+def _conflict(matrix: sparse.csr_array, bounds: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Shrink rules that no set obeys, until dropping any one of them would end the conflict."""
+    kept = np.arange(len(bounds))
+    block = len(kept)
+    while block > 1:
+        block = (block + 1) // 2
+        for start in range(0, len(kept), block)[::-1]:
+            rest = np.delete(kept, slice(start, start + block))
+            if solve(matrix[rest], bounds[rest], scores) is None:
+                kept = rest
+    return kept
+
+
+def _labels(count: int) -> str:
+    return f"{count} label{'' if count == 1 else 's'}"
+
+
+def _is_numeric(rows: Any) -> bool:
+    return any(not isinstance(cell, str) for row in rows for cell in row)
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+
+
+def _read_names(kind: str, value: Any) -> list[str]:
+    names = list(value) if _is_list(value) else []
+    if not names or not all(map(_is_name, names)):
+        raise ValueError(f"{kind} needs a list of label names, but got {value!r}.")
+    texts = list(dict.fromkeys(map(str, names)))
+    return sorted(texts) if isinstance(value, set | frozenset) else texts
+
+
+def _read_groups(kind: str, groups: Any) -> list[list[str]]:
+    if not _is_list(groups):
+        raise ValueError(f"{kind} needs a list of groups, such as [['a', 'b']]; got {groups!r}.")
+    listed = list(groups)
+    if listed and all(map(_is_name, listed)):
+        listed = [listed]
+    return [_read_names(kind, group) for group in listed]
+
+
+def _read_implications(implies: Any) -> list[list[str]]:
+    pairs = list(implies.items()) if isinstance(implies, Mapping) else implies
+    read = []
+    for pair in pairs if _is_list(pairs) else [pairs]:
+        if not isinstance(pair, list | tuple) or len(pair) != 2 or not _is_name(pair[0]):
+            raise ValueError(
+                f"implies needs a dict or a list of pairs, such as {{'refund': 'billing'}}; "
+                f"got {pair!r}."
+            )
+        parents = _read_names("implies", [pair[1]] if _is_name(pair[1]) else pair[1] or [pair[0]])
+        read += [[str(pair[0]), parent] for parent in parents if parent != str(pair[0])]
+    return read
+
+
+def _read_cardinality(limits: Any) -> list[int | None] | None:
+    if limits is None:
+        return None
+    if not isinstance(limits, list | tuple) or len(limits) != 2:
+        raise ValueError(f"cardinality needs two numbers, (min, max); got {limits!r}.")
+    read = [limits[0], None if limits[1] == math.inf else limits[1]]
+    for limit in read:
+        if limit is not None:
+            check_number("Each limit in cardinality", limit, 0, integer=True)
+    return [None if limit is None else int(limit) for limit in read]

@@ -1,0 +1,91 @@
+"""A model whose confidence in a whole label set can be taken at its word."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from ...decisions import Calibration, confidence_and_correctness
+from ...distributions import LabelDistribution, dense_labels
+from .._out_of_fold import out_of_fold
+from ._joint_wrapper import JointWrapper, named_labels
+
+
+class Calibrated(JointWrapper):
+    """Any model with a joint, adjusted so that rows with a confidence of 0.8 are 80% right.
+
+    A row's confidence is the probability of its most probable set. The distribution itself
+    changes, so every query agrees with it. No set changes rank or becomes impossible, so exact
+    match stays as it was. Fitting costs ``cv`` smaller fits and one full fit of ``estimator``.
+
+    Parameters
+    ----------
+    estimator : model with ``predict_joint``
+        To calibrate a fitted model on other rows, wrap it in scikit-learn's ``FrozenEstimator``.
+    cv : int, splitter or list of (train, test) pairs, default=5
+    objective : {"exact_match", "hamming", "f1"}, default="exact_match"
+        The score that ``predict`` serves, whatever that of ``estimator``.
+    n_jobs : int, optional
+    random_state : int, RandomState or None, default=0
+        Seeds the folds.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        Fitted on all the rows.
+    held_out_confidence_, held_out_correct_ : ndarray of shape (n_held_out,)
+        The calibrated confidence of each held-out row that has no unknown cell, and whether its
+        most probable set was right. ``Triage.fit`` takes them.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        cv: Any = 5,
+        objective: str = "exact_match",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.cv = cv
+        self.objective = objective
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+        labels = named_labels(Y, self.label_names_)
+        self.estimator_ = clone(self.estimator).fit(X, labels)
+        with warnings.catch_warnings():
+            # The full fit has reported these, with the right row numbers.
+            warnings.filterwarnings("ignore", "Some training rows|Label .* can never be on")
+            folds = out_of_fold(
+                self.estimator,
+                X,
+                labels,
+                _joint_of,
+                cv=self.cv,
+                random_state=self.random_state,
+                n_jobs=self.n_jobs,
+            )
+        results = [
+            confidence_and_correctness(joint, dense_labels(Y[rows])) for rows, joint in folds
+        ]
+        confidence, correct = map(np.concatenate, zip(*results, strict=True))
+        if not len(correct):
+            warnings.warn(
+                "Every row has an unknown label, so the confidence stays uncalibrated.",
+                stacklevel=4,
+            )
+        self._calibration = Calibration.fit(confidence, correct)
+        self.held_out_confidence_ = self._calibration.adjust(confidence)
+        self.held_out_correct_ = correct
+
+    def _joint(self, X: Any) -> LabelDistribution:
+        return self._calibration.apply(self.estimator_.predict_joint(X))
+
+
+def _joint_of(model: Any, X: Any) -> LabelDistribution:
+    return model.predict_joint(X)

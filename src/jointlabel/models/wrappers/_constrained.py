@@ -1,0 +1,69 @@
+"""A model whose every answer obeys label rules."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from ...decisions import Ruled, Rules
+from ...distributions import LabelDistribution
+from ._joint_wrapper import JointWrapper, named_labels
+
+_MAX_SHOWN = 5
+
+
+class Constrained(JointWrapper):
+    """Any model with a joint, without the label sets that break some rules.
+
+    Fitting warns about training rows that break a rule, and still learns from them.
+    ``Rules.apply`` says which answers are exact.
+
+    Parameters
+    ----------
+    estimator : model with ``predict_joint``
+        Wrap a fitted model in scikit-learn's ``FrozenEstimator`` to keep it as it is.
+    rules : Rules
+    objective : {"exact_match", "hamming", "f1"}, default="exact_match"
+        The score that ``predict`` serves, whatever that of ``estimator``.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+    violations_ : dict
+        From each rule that training rows break, in words, to their row numbers.
+    """
+
+    def __init__(self, estimator: Any, rules: Rules, *, objective: str = "exact_match") -> None:
+        self.estimator = estimator
+        self.rules = rules
+        self.objective = objective
+
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+        if not isinstance(self.rules, Rules):
+            raise ValueError(
+                f"rules must be a Rules object, such as Rules(implies={{'refund': 'billing'}}) or "
+                f"Rules.read('rules.toml'); got {self.rules!r}."
+            )
+        self._constraints = self.rules._compile(self.label_names_)
+        self.violations_ = self.rules.violations(Y, self.label_names_)
+        if self.violations_:
+            warnings.warn(_describe(self.violations_), stacklevel=4)
+        self.estimator_ = clone(self.estimator).fit(X, named_labels(Y, self.label_names_))
+
+    def _joint(self, X: Any) -> LabelDistribution:
+        return Ruled(self.estimator_.predict_joint(X), self._constraints)
+
+
+def _describe(violations: dict[str, np.ndarray]) -> str:
+    cases = [
+        f"{rule} ({'row' if len(rows) == 1 else 'rows'} {_some(list(map(str, rows)), ', ')})"
+        for rule, rows in violations.items()
+    ]
+    return f"Some training rows, counted from 0, break the rules: {_some(cases, '; ')}."
+
+
+def _some(items: list[str], separator: str) -> str:
+    more = f" and {len(items) - _MAX_SHOWN:,} more" if len(items) > _MAX_SHOWN else ""
+    return separator.join(items[:_MAX_SHOWN]) + more

@@ -1,0 +1,55 @@
+"""What the wrappers that change another model's distribution share."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags, get_tags
+
+from ...distributions import parse_labels
+from .._base import JointModel
+
+_MAX_DENSE_CELLS = 2**24
+
+
+class JointWrapper(JointModel):
+    """A model built on ``estimator``, which alone judges the features and unknown cells."""
+
+    _takes_unknown = True
+    estimator: Any
+    estimator_: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.estimator, BaseEstimator):
+            tags.non_deterministic = get_tags(self.estimator).non_deterministic
+        return tags
+
+    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        if not hasattr(self.estimator, "predict_joint"):
+            raise ValueError(
+                f"{type(self).__name__} changes a distribution over label sets, and "
+                f"{self.estimator!r} has no predict_joint. Pass a model that has, such as MaxEnt()."
+            )
+        if isinstance(self.estimator, FrozenEstimator) and self.estimator.classes_.ndim == 2:
+            # Held-out rows may lack a label, or have their columns in another order.
+            y = named_labels(*parse_labels(y, self.estimator.label_names_))
+        return super()._check_and_fit(X, y, sample_weight)
+
+    def _needs_numbers(self) -> bool:
+        return False
+
+    def _row_bytes(self) -> float:
+        return getattr(self.estimator_, "_row_bytes", super()._row_bytes)()
+
+
+def named_labels(Y: sparse.csr_array, names: list[str] | None) -> pd.DataFrame:
+    """Put names on checked labels, since an inner model's rules may speak of them."""
+    if np.isnan(Y.data).any():
+        return pd.DataFrame(Y.toarray(), columns=names)
+    if Y.shape[0] * Y.shape[1] > _MAX_DENSE_CELLS:
+        return pd.DataFrame.sparse.from_spmatrix(Y.astype(np.int8), columns=names)
+    return pd.DataFrame(Y.astype(np.int8).toarray(), columns=names)
