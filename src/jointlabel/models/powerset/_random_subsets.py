@@ -1,0 +1,95 @@
+"""Random k-labelsets."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...learners import resolve_learner
+from ...runtime import check_number, draw_seeds, run_parallel
+from .._base import TakesWeights
+from .._validation import count_rows
+from .._voting import VotingModel
+from ._classifier import fit_sets
+
+
+class RandomLabelSubsets(TakesWeights, VotingModel):
+    """A vote among powersets of a few random labels each: RAkEL (Tsoumakas and Vlahavas 2007).
+
+    The subsets are distinct. Unlike the paper's, the first ones are dealt from a shuffle of the
+    labels, so that none is left without a voter. ``predict_proba`` gives each label's share of the
+    votes of the powersets that hold it, and there is no joint.
+
+    Parameters
+    ----------
+    estimator : multiclass classifier with ``predict_proba``, optional
+        The base learner. The default is ``Logistic()``.
+    subset_size : int, default=3
+        The labels in each powerset. With fewer labels than this, it takes them all.
+    n_estimators : int, optional
+        The number of powersets; by default, twice the number of labels. It is lowered to the number
+        of distinct subsets, if there are fewer.
+    threshold : float, default=0.5
+        A label is predicted when its share of the votes is above this.
+    n_jobs : int, optional
+        The number of joblib workers.
+    random_state : int or RandomState, optional
+        Seeds the subsets, and a base learner that has no seed of its own.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        subset_size: int = 3,
+        n_estimators: int | None = None,
+        threshold: float = 0.5,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.subset_size = subset_size
+        self.n_estimators = n_estimators
+        self.threshold = threshold
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+        check_number("subset_size", self.subset_size, 1, integer=True)
+        count = 2 * Y.shape[1] if self.n_estimators is None else self.n_estimators
+        check_number("n_estimators", count, 1, integer=True)
+        rng = np.random.default_rng(draw_seeds(self.random_state, 1))
+        self._subsets = _draw_subsets(rng, Y.shape[1], min(self.subset_size, Y.shape[1]), count)
+        learner = resolve_learner(self.estimator, X, Y, sample_weight)
+        seeds = rng.integers(2**31, size=len(self._subsets)).tolist()
+        tasks = [
+            (learner, X, Y[:, subset], sample_weight, seed)
+            for subset, seed in zip(self._subsets, seeds, strict=True)
+        ]
+        self._members = run_parallel(fit_sets, tasks, self.n_jobs, description="Fitting")
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        voters = np.bincount(self._subsets.ravel())
+        votes = np.zeros((count_rows(X), len(voters)))
+        for subset, member in zip(self._subsets, self._members, strict=True):
+            votes[:, subset] += member.best(X)
+        return votes / voters
+
+    def _row_bytes(self) -> float:
+        return super()._row_bytes() + 32.0 * max(len(member.sets) for member in self._members)
+
+
+def _draw_subsets(rng: np.random.Generator, n_labels: int, size: int, count: int) -> np.ndarray:
+    """Return up to ``count`` distinct subsets (count, size) that cover every label."""
+    n_covering = math.ceil(n_labels / size)
+    if count < n_covering:
+        raise ValueError(
+            f"{count} subsets of {size} cannot cover {n_labels} labels. Raise n_estimators to at "
+            f"least {n_covering}, or raise subset_size."
+        )
+    dealt = np.resize(rng.permutation(n_labels), (n_covering, size))
+    subsets = {tuple(sorted(subset)) for subset in dealt}
+    while len(subsets) < min(count, math.comb(n_labels, size)):
+        subsets.add(tuple(sorted(rng.choice(n_labels, size, replace=False))))
+    return np.array(sorted(subsets))

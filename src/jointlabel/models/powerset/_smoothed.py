@@ -1,0 +1,63 @@
+"""What the single powerset models share: a joint that leaves room for unseen sets."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit
+
+from ...distributions import Independent, LabelDistribution, LabelSets, Mixture
+from ...learners import take_rows
+from ...runtime import check_number
+from .._base import JointModel, TakesWeights
+from ._classifier import fit_sets
+from ._pruning import Pruning
+
+_MAX_AUTO_SHARE = 0.5
+_FREQUENCY_SHARE = 0.02
+
+
+class SmoothedPowerset(TakesWeights, JointModel):
+    """A table over training sets, blended with independent labels of nearly the same marginals."""
+
+    estimator: Any
+    unseen_share: float | str
+    random_state: Any
+
+    def _pruning(self) -> Pruning | None:
+        return None
+
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+        pruning = self._pruning()
+        if sample_weight is not None and not sample_weight.all():
+            rows = np.flatnonzero(sample_weight)
+            X, Y, sample_weight = take_rows(X, rows), Y[rows], sample_weight[rows]
+        weights = np.ones(Y.shape[0]) if sample_weight is None else sample_weight
+        self._frequencies = (weights @ Y + 0.5) / (weights.sum() + 1)
+        self._unseen_share = self._settle_share(Y, weights, pruning.min_count if pruning else 1)
+        if pruning is not None:
+            rows, Y = pruning.apply(Y, weights)
+            X, sample_weight = take_rows(X, rows), None if sample_weight is None else weights[rows]
+        self._sets = fit_sets(self.estimator, X, Y, sample_weight, self.random_state)
+
+    def _settle_share(self, Y: sparse.csr_array, weights: np.ndarray, min_count: float) -> float:
+        if not (isinstance(self.unseen_share, str) and self.unseen_share == "auto"):
+            check_number('unseen_share, unless it is "auto",', self.unseen_share, 0, 1)
+            return float(self.unseen_share)
+        # Good–Turing: the share of rows whose set would be no class without that row.
+        counts = np.bincount(LabelSets.distinct(Y)[1], weights)
+        rare = counts[counts <= max(1, min_count)].sum()
+        return float(min((rare + 0.5) / (counts.sum() + 1), _MAX_AUTO_SHARE))
+
+    def _joint(self, X: Any) -> LabelDistribution:
+        table = self._sets.table(X)
+        if self._unseen_share == 0:
+            return table
+        # A forest gives most sets no probability, so its marginals alone could rule labels out.
+        chances = (1 - _FREQUENCY_SHARE) * table.marginals() + _FREQUENCY_SHARE * self._frequencies
+        with np.errstate(divide="ignore"):
+            log_shares = np.log([1 - self._unseen_share, self._unseen_share])
+        return Mixture([table, Independent(logit(chances))], log_shares)
+
+    def _row_bytes(self) -> float:
+        return super()._row_bytes() + 32.0 * len(self._sets.sets)

@@ -1,0 +1,79 @@
+"""Instance-based learning by logistic regression."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...distributions import Independent
+from ...learners import fit_bank
+from ...runtime import check_choice
+from .._base import JointModel
+from ._counting import NeighbourCounts
+
+
+class InstanceBasedLogistic(JointModel):
+    """A classifier for each label on the neighbours' labels: IBLR-ML (Cheng and Hüllermeier 2009).
+
+    Each row is described by the share of its neighbours that carry each label, and a training row
+    is never its own neighbour. The default learner chooses a penalty, where the paper's regression
+    has none. The fitted model holds the training rows.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``, optional
+        The base learner. The default is ``Logistic()``.
+    n_neighbors : int, default=10
+        Lowered to the number of other training rows, if there are fewer.
+    passthrough : bool, default=False
+        Whether the classifiers also read X, which is the paper's IBLR-ML+.
+    normalize : bool, default=True
+        Whether each feature is divided by its training range, as in Mulan. Distance is Euclidean.
+    objective : {"exact_match", "hamming", "f1"}, default="exact_match"
+        The score that ``predict`` serves.
+    n_jobs : int, optional
+        The number of joblib workers.
+    random_state : int or RandomState, optional
+        Seeds a base learner that has no seed of its own.
+    """
+
+    _computes_with_features = True
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_neighbors: int = 10,
+        passthrough: bool = False,
+        normalize: bool = True,
+        objective: str = "exact_match",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_neighbors = n_neighbors
+        self.passthrough = passthrough
+        self.normalize = normalize
+        self.objective = objective
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+        check_choice("passthrough", self.passthrough, [True, False])
+        self._reads_features = bool(self.passthrough)
+        self._counts = NeighbourCounts(X, Y, self.n_neighbors, self.normalize)
+        inputs = self._inputs(X, self._counts.of_training_rows())
+        self._bank = fit_bank(
+            self.estimator, inputs, Y, n_jobs=self.n_jobs, random_state=self.random_state
+        )
+
+    def _joint(self, X: Any) -> Independent:
+        return Independent(self._bank.logits(self._inputs(X, self._counts.of(X))))
+
+    def _inputs(self, X: Any, counts: np.ndarray) -> Any:
+        shares = counts / max(1, self._counts.k)
+        if not self._reads_features:
+            return shares
+        if sparse.issparse(X):
+            return sparse.hstack([X, sparse.csr_array(shares)], format="csr")
+        return np.hstack([X, shares])
