@@ -57,6 +57,20 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Start to bring ``array[row, column:column + LANES]`` into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        address, flag = builder.bitcast(address, cgutils.voidptr_t), cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, flag(0), flag(3), flag(1)])  # Read, keep, data.
+
+    return types.void(array, row, column), generate
+
+
+@intrinsic
 def spread(_: Any, number: Any) -> Any:
     """Return ``number`` in every lane."""
 
