@@ -1,0 +1,133 @@
+"""What the commands that train or open a model share."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..runtime import check_number
+from ._console import show_table
+
+Model = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model file from train.", show_default=False)
+]
+Trust = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TYPE,TYPE", help="Let the model run these outside types' code."),
+]
+Method = Annotated[
+    str,
+    typer.Option(metavar="NAME", help="A method, with any settings after colons: maxent:order=1."),
+]
+Embed = Annotated[
+    str | None,
+    typer.Option(metavar="MODEL", help="Also describe text with this embedding model."),
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="NAME=KIND",
+        help="Read a column as text, number, category or date, or ignore it. May be repeated.",
+    ),
+]
+RulesFile = Annotated[
+    Path | None,
+    typer.Option("--rules", metavar="FILE", help="A TOML file of rules that every answer obeys."),
+]
+Objective = Annotated[
+    str | None,
+    typer.Option(metavar="exact_match|hamming|f1", help="The score that predictions serve."),
+]
+Prefix = Annotated[str, typer.Option(metavar="TEXT", help="Start each new column's name so.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="Seeds the folds and the method.")]
+Jobs = Annotated[int, typer.Option(metavar="N", help="Cores to use; -1 uses them all.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print everything as JSON.")]
+
+
+def open_model(path: Path, trust: list[str] | None, objective: str | None = None) -> Any:
+    """Load a model file as a Tagger."""
+    from ..storage import load
+    from ..tagging import as_tagger
+
+    trusted = [name.strip() for names in trust or [] for name in names.split(",")]
+    tagger = as_tagger(load(path, trusted=trusted), path)
+    return tagger.set_params(objective=objective) if objective else tagger
+
+
+def new_tagger(
+    method: str, columns: list[str] | None, seed: int, jobs: int, **settings: Any
+) -> Any:
+    """Build an unfitted Tagger from the flags."""
+    check_number("--seed", seed, 0, 2**32 - 1, integer=True)
+    if jobs == 0:
+        raise ValueError("--jobs must be a number of cores, or -1 for all of them.")
+    if wrong := [column for column in columns or [] if "=" not in column]:
+        raise ValueError(f"Cannot read --column {wrong[0]}. Write NAME=KIND, as in zip=category.")
+    kinds = dict(column.rsplit("=", 1) for column in columns or [])
+
+    from ..experiments._methods import build_models
+    from ..tagging import Tagger
+
+    [model] = build_models([method], seed).values()
+    return Tagger(model, columns=kinds or None, n_jobs=jobs, random_state=seed, **settings)
+
+
+def read_rules(path: Path | None) -> Any:
+    """Read a file of rules, if there is one."""
+    from ..decisions import Rules
+
+    return None if path is None else Rules.read(path)
+
+
+def own_cells(source: str, data: Any, reading: dict[str, Any]) -> Any:
+    """Return a file's cells as they were saved, indexed by their row number in the file."""
+    import warnings
+
+    import pandas as pd
+
+    from ..data import read_chunks
+
+    with warnings.catch_warnings(action="ignore"):  # The first reading has given them.
+        return pd.concat(
+            rows for rows, _ in read_chunks(source, False, like=data.layout, **reading)
+        )
+
+
+def check_output(output: Path, inputs: Iterable[Any]) -> None:
+    """Refuse, before any long work, a file that cannot be written or that is an input."""
+    if output.is_dir():
+        raise ValueError(f"Cannot write {output}: it is a folder. Name a file.")
+    if not (folder := output.resolve().parent).is_dir():
+        raise ValueError(f"Cannot write {output}: its folder does not exist.")
+    if not os.access(folder, os.W_OK):
+        raise ValueError(f"Cannot write {output}: its folder is read-only.")
+    for source in map(os.path.expanduser, filter(None, inputs)):
+        if output.exists() and os.path.exists(source) and output.samefile(source):
+            raise ValueError(f"{output} is an input of this command. Write to another name.")
+
+
+def show_triage(lines: list[dict[str, Any]]) -> None:
+    """Print how many rows each target accuracy accepts."""
+    rows = [
+        (
+            f"{line['target_accuracy']:.0%}",
+            f"{line['coverage']:.1%}" if line["coverage"] else "none",
+            percent(line["accuracy"]),
+            "-" if line["threshold"] is None else f"{line['threshold']:.3f}",
+        )
+        for line in lines
+    ]
+    show_table(["Target accuracy", "Rows accepted", "Right among those", "Least confidence"], rows)
+
+
+def percent(share: float | None) -> str:
+    """Write a share, or a dash if it is undefined."""
+    return "-" if share is None else f"{share:.1%}"
+
+
+def count(number: int, noun: str) -> str:
+    """Write a number with its noun."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"

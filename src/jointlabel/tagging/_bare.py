@@ -1,0 +1,66 @@
+"""Letting the commands use a model that was fitted in Python and saved with ``jointlabel.save``."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from ..data import TableFeatures
+from ..models import MultiLabelModel
+from ._inputs import select_columns, table_layout
+from ._tagger import Tagger
+
+
+def as_tagger(model: Any, place: object = "The file") -> Tagger:
+    """Return a fitted Tagger around a model, or around a pipeline or search that ends in one."""
+    steps = []
+    while not isinstance(model, MultiLabelModel):
+        if isinstance(model, Pipeline):
+            steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
+            model = model[-1]
+        elif hasattr(model, "best_estimator_"):
+            model = model.best_estimator_
+        else:
+            raise ValueError(
+                f"{place} holds a {type(model).__name__}, which is not one of jointlabel's "
+                "models. Use it from Python, through jointlabel.load."
+            )
+    if not model.__sklearn_is_fitted__():
+        raise ValueError(f"{place} holds a model that was never fitted. Fit it, then save it.")
+    if isinstance(model, Tagger) and not steps:
+        return model
+    tagger = Tagger(model, hold_out=False)
+    tagger.features_, tagger.estimator_ = _Steps(steps, model), model
+    tagger.label_names_ = list(model.label_names_)
+    tagger.classes_ = np.tile([0, 1], (len(model.label_names_), 1))
+    tagger.held_out_ = tagger.triage_ = tagger._spreads = tagger._baseline = None
+    kinds = tagger.features_.column_kinds()
+    tagger._layout = table_layout(model.label_names_, kinds, True) if kinds else None
+    return tagger
+
+
+class _Steps:
+    """The transformers before a model, which may be none, given the columns that they saw."""
+
+    def __init__(self, steps: list[Any], model: Any) -> None:
+        self.steps, self.first = steps, [*steps, model][0]
+        self.names = [str(name) for name in getattr(self.first, "feature_names_in_", [])]
+
+    def column_kinds(self) -> dict[str, str]:
+        if isinstance(self.first, TableFeatures):
+            return self.first.column_kinds_
+        return dict.fromkeys(self.names, "number")
+
+    def transform(self, X: Any) -> Any:
+        if hasattr(X, "columns") and not isinstance(self.first, TableFeatures):
+            X = select_columns(X, self.names) if self.names else X.to_numpy()
+        for step in self.steps:
+            X = step.transform(X)
+        return X
+
+    def get_feature_names_out(self) -> Any:
+        if self.steps:
+            if not hasattr(self.steps[-1], "get_feature_names_out"):
+                raise ValueError("The step before the model does not name its features.")
+            return self.steps[-1].get_feature_names_out()
+        return self.names or [f"x{index}" for index in range(self.first.n_features_in_)]

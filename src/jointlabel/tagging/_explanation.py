@@ -1,0 +1,59 @@
+"""Each label's strongest features, read from the linear classifiers inside a model."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..learners import LinearBank
+
+# Letter n-grams and the axes of an embedding mean nothing to a reader.
+_UNREADABLE = re.compile(r": \[.{2,}\]$| embedding \d+$", re.DOTALL)
+_MOST_WIDTH = 1_000_000
+_SAMPLE_ROWS = 10_000
+
+
+def feature_spreads(X: Any) -> np.ndarray | None:
+    """Return each feature's standard deviation, which puts their weights on one scale."""
+    if X.shape[1] > _MOST_WIDTH:
+        return None
+    X = X[:: X.shape[0] // _SAMPLE_ROWS + 1].astype(np.float64)
+    if not sparse.issparse(X):
+        return X.std(axis=0).astype(np.float32)
+    variance = X.multiply(X).mean(axis=0) - X.mean(axis=0) ** 2
+    return np.sqrt(np.maximum(variance, 0)).astype(np.float32)
+
+
+def strongest_features(
+    model: Any, feature_names: Any, spreads: np.ndarray | None, count: int
+) -> pd.DataFrame:
+    """List, for each label, the ``count`` features that raise or lower its odds the most."""
+    labels = model.label_names_
+    bank = _linear_bank(model, len(feature_names), len(labels))
+    if bank is None:
+        raise ValueError(
+            f"This {type(model).__name__} has no weight for each feature and tag, so it cannot "
+            "tell which matter. Train with --method maxent and its default learner to see them."
+        )
+    columns = bank.features.columns
+    readable = np.flatnonzero([not _UNREADABLE.search(feature_names[i]) for i in columns])
+    columns = columns[readable]
+    lines = []
+    for index, label in enumerate(labels):
+        effects = bank.features.weights[readable, index].astype(float)
+        effects *= 1 if spreads is None else spreads[columns]
+        best = np.argsort(-np.abs(effects), kind="stable")[:count]
+        lines += [(label, feature_names[columns[i]], effects[i]) for i in best if effects[i]]
+    return pd.DataFrame(lines, columns=["label", "feature", "effect"])
+
+
+def _linear_bank(model: Any, n_features: int, n_labels: int) -> LinearBank | None:
+    """Find one linear classifier a label on the features themselves, inside any wrappers."""
+    if (inner := getattr(model, "estimator_", None)) is not None:
+        return _linear_bank(inner, n_features, n_labels)
+    bank = getattr(model, "_bank", None)
+    if type(model).__name__ in ("BinaryRelevance", "MaxEnt") and isinstance(bank, LinearBank):
+        return bank
+    return None
