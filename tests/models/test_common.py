@@ -103,7 +103,7 @@ def test_answers_are_read_off_one_distribution(name):
     assert (probabilities > 0).all() or getattr(model, "count_estimator", None)
     assert_allclose(model.predict_proba(X[:8]), probabilities @ every_set(3), atol=1e-6)
     if getattr(model, "search", None) != "greedy":
-        assert_array_equal(model.predict(X[:8]), every_set(3)[probabilities.argmax(axis=1)])
+        assert_allclose(np.exp(joint.log_prob(model.predict(X[:8]))), probabilities.max(axis=1))
     for objective in ("hamming", "f1"):
         assert_array_equal(
             model.set_params(objective=objective).predict(X[:8]), joint.decide(objective)

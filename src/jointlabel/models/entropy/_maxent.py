@@ -25,7 +25,8 @@ from .._base import JointModel, TakesWeights
 from .._validation import count_rows
 from ._interactions import every_interaction, select_interactions
 from ._moments import InteractionMoments, Training
-from ._selection import choose_slack
+from ._rescaling import Rescaling
+from ._selection import Trust, choose_trust
 
 _SELECTION_TOL = 1e-3
 
@@ -55,7 +56,8 @@ class MaxEnt(TakesWeights, JointModel):
         The price of missing a moment g by d. "quadratic" is d²/(2·slack), "scaled" divides that by
         g(1 − g) + 0.01, and "absolute" is slack·|d|.
     slack : "auto", float, or one float for each order, default="auto"
-        "auto" chooses on held-out training rows, and drops the pairs if they do not help.
+        "auto" chooses on held-out training rows. It also drops the pairs if they do not help, and
+        rescales the label probabilities if that does.
     cardinality : (min, max), optional
         Limits on the number of labels in a set. Either may be None.
     count_estimator : "poisson" or estimator, optional
@@ -167,26 +169,28 @@ class MaxEnt(TakesWeights, JointModel):
         else:
             interactions = select_interactions(Y, sample_weight, self.order)
         training.learner = resolve_learner(self.estimator, X, Y, sample_weight)
-        conditional, warm_start = self.moments == "conditional", None
+        conditional = self.moments == "conditional"
+        trust = Trust(sizes, Rescaling.identity(Y.shape[1]), interactions)
         if automatic:
             rough = replace(solver, tol=max(self.tol, _SELECTION_TOL))
-            labels, others, warm_start = choose_slack(
+            trust = choose_trust(
                 training, rough, self._make_prior, interactions, conditional=conditional
             )
-            interactions = interactions if others else interactions[:0]
-            sizes = np.array([labels, others, others])
 
-        self._bank = training.fit(Y, warm_start)
-        self._interactions = InteractionMoments(training, interactions, conditional=conditional)
+        self._bank = training.fit(Y, trust.warm_start)
+        self._rescaling = trust.rescaling
+        self._interactions = InteractionMoments(
+            training, trust.interactions, conditional=conditional
+        )
         self._counter = self._fit_counter(training)
-        self.slack_ = tuple(sizes[: max(map(len, self.terms_))].tolist())
+        self.slack_ = tuple(trust.sizes[: max(map(len, self.terms_))].tolist())
 
     def _joint(self, X: Any) -> LabelDistribution:
         limits = self._limits(X, None)
         return finish(self._solve(X, limits), limits)
 
     def _solve(self, X: Any, limits: np.ndarray | None) -> Tilted:
-        singles = self._bank.proba(X)
+        singles = self._rescaling(self._bank.logits(X))
         moments = np.hstack([singles, self._interactions.estimate(X, singles)])
         sizes = slack_sizes(self.slack_, len(self.slack_))
         return self._solver().solve(self._prior, self._terms(), moments, sizes, limits)

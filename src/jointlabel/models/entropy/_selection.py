@@ -1,17 +1,21 @@
-"""Choosing the slack on held-out training rows."""
+"""Choosing, on held-out training rows, how far to trust each kind of classifier."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from ...distributions import LabelDistribution, dense_labels
 from ...learners import Bank
 from ...maxent import Prior, Solver, every_term
 from ._moments import InteractionMoments, Training
+from ._rescaling import Rescaling
 
 _MIN_ROWS = 100
 _MAX_HELD_OUT = 1000
-_MAX_FITTED = 30_000
+_MAX_PAIR_ROWS = 30_000
+_LOG_LOSS_WEIGHT = 0.02
 # From the most trusting to the least. For absolute slack, that is from the widest bound.
 _LABEL_SIZES = {
     "scaled": (0.01, 0.03, 0.1, 0.3, 1.0),
@@ -19,68 +23,85 @@ _LABEL_SIZES = {
     "absolute": (16.0, 8.0, 4.0, 2.0, 1.0),
 }
 _PAIR_SIZES = {
-    "scaled": (0.03, 0.1, 0.3, 1.0, 3.0),
-    "quadratic": (0.003, 0.01, 0.03, 0.1, 0.3),
-    "absolute": (4.0, 2.0, 1.0, 0.3, 0.1),
+    "scaled": (0.1, 0.3, 1.0, 3.0),
+    "quadratic": (0.01, 0.03, 0.1, 0.3),
+    "absolute": (2.0, 1.0, 0.3, 0.1),
 }
-_LABEL_START, _PAIR_START = 2, 3
+_START = 2
 
 
-class Choice(NamedTuple):
-    """The slack of labels and of interactions, and a bank to start the final fit from."""
+class Trust(NamedTuple):
+    """The slack of each order, the label probabilities' rescaling, and the terms worth keeping."""
 
-    labels: float
-    interactions: float | None
-    bank: Bank | None
+    sizes: np.ndarray
+    rescaling: Rescaling
+    interactions: np.ndarray
+    warm_start: Bank | None = None
 
 
-def choose_slack(
+def choose_trust(
     training: Training,
     solver: Solver,
     make_prior: Callable[[Training], Prior],
     interactions: np.ndarray,
     *,
     conditional: bool,
-) -> Choice:
-    """Pick the sizes under which held-out sets are likeliest. "No interactions" is a candidate."""
+) -> Trust:
+    """Pick what predicts held-out sets best. "No interactions" is among the choices."""
     label_sizes, pair_sizes = _LABEL_SIZES[solver.penalty], _PAIR_SIZES[solver.penalty]
-    default = Choice(label_sizes[_LABEL_START], pair_sizes[_PAIR_START], None)
     n_rows, n_labels = training.Y.shape
     usable = np.arange(n_rows) if training.weights is None else np.flatnonzero(training.weights)
     if len(usable) < _MIN_ROWS:
-        return default
+        sizes = np.array([label_sizes[_START], pair_sizes[_START], pair_sizes[_START]])
+        return Trust(sizes, Rescaling.identity(n_labels), interactions)
     order = np.random.default_rng(training.seed).permutation(usable)
-    n_held = min(len(usable) // 5, _MAX_HELD_OUT)
-    held = training.take(np.sort(order[:n_held]))
-    rest = training.take(np.sort(order[n_held : n_held + _MAX_FITTED]))
-
+    held_rows, rest_rows = np.split(order, [min(len(usable) // 5, _MAX_HELD_OUT)])
+    held, rest = training.take(held_rows), training.take(np.sort(rest_rows))
     prior, bank = make_prior(rest), rest.fit(rest.Y)
-    terms, moments = every_term(n_labels, 1), bank.proba(held.X)
+    logits, terms = bank.logits(held.X), every_term(n_labels, 1)
 
-    def loss(label_size: float, pair_size: float) -> float:
-        sizes = np.array([label_size, pair_size, pair_size])
-        losses = -solver.solve(prior, terms, moments, sizes).log_prob(held.Y)
-        # Whether a set is outside an observed support does not depend on the slack.
-        return float(np.average(np.where(np.isinf(losses), 0, losses), weights=held.weights))
+    def loss(terms: np.ndarray, moments: np.ndarray, labels: float, pairs: float = 1.0) -> float:
+        return _loss(solver.solve(prior, terms, moments, np.array([labels, pairs, pairs])), held)
 
-    labels, alone = _descend(lambda size: loss(size, 1.0), label_sizes, _LABEL_START)
+    rescalings = [
+        Rescaling.identity(n_labels),
+        Rescaling.fit(logits, held.Y, held.weights, prior.marginals()),
+    ]
+    trials = [_descend(partial(loss, terms, each(logits)), label_sizes) for each in rescalings]
+    (alone, labels), rescaling = min(zip(trials, rescalings, strict=True), key=lambda t: t[0][0])
     if not len(interactions):
-        return Choice(labels, None, bank)
+        return Trust(np.full(3, labels), rescaling, interactions, bank)
+
+    if len(rest_rows) > _MAX_PAIR_ROWS:
+        rest = training.take(np.sort(rest_rows[:_MAX_PAIR_ROWS]))
     estimates = InteractionMoments(rest, interactions, conditional=conditional)
-    terms = np.concatenate([terms, interactions])
-    moments = np.hstack([moments, estimates.estimate(held.X, moments)])
-    pairs, together = _descend(lambda size: loss(labels, size), pair_sizes, _PAIR_START)
-    return Choice(labels, pairs if together < alone else None, bank)
+    terms, singles = np.concatenate([terms, interactions]), rescaling(logits)
+    moments = np.hstack([singles, estimates.estimate(held.X, singles)])
+    together, pairs = _descend(partial(loss, terms, moments, labels), pair_sizes)
+    kept = interactions if together < alone else interactions[:0]
+    return Trust(np.array([labels, pairs, pairs]), rescaling, kept, bank)
 
 
-def _descend(
-    loss: Callable[[float], float], sizes: tuple[float, ...], start: int
-) -> tuple[float, float]:
-    """Walk from ``sizes[start]`` while the loss falls, and return the size and loss reached."""
-    best, lowest = start, loss(sizes[start])
+def _loss(joint: LabelDistribution, held: Training) -> float:
+    """Return the Brier score of whole sets, cut to the mode's square, plus a little log-loss.
+
+    Log-loss alone is ruled by the sets that no setting gets right, and so favours vague models. It
+    still has to decide where exact hits are too rare to count.
+    """
+    log_probs = joint.log_prob(held.Y)
+    complete = (dense_labels(held.Y) >= 0).all(axis=1)
+    brier = np.where(complete, joint.top_k(1)[1][:, 0] ** 2 - 2 * np.exp(log_probs), 0)
+    # Whether a set is outside an observed support does not depend on the setting.
+    losses = brier - _LOG_LOSS_WEIGHT * np.where(np.isinf(log_probs), 0, log_probs)
+    return float(np.average(losses, weights=held.weights))
+
+
+def _descend(loss: Callable[[float], float], sizes: tuple[float, ...]) -> tuple[float, float]:
+    """Walk along ``sizes`` while the loss falls, and return the loss and size reached."""
+    best, lowest = _START, loss(sizes[_START])
     for step in (-1, 1):
         while 0 <= best + step < len(sizes) and (trial := loss(sizes[best + step])) < lowest:
             best, lowest = best + step, trial
-        if best != start:
+        if best != _START:
             break
-    return sizes[best], lowest
+    return lowest, sizes[best]
