@@ -27,8 +27,9 @@ _ENCODERS = {
     "date": DateEncoder,
 }
 # A text spreads its unit length over many terms, and one penalty has to suit those and the rest.
-_WEIGHT_BESIDE_TEXT = 0.2
+_WEIGHT_BESIDE_TEXT = 0.05
 _MAX_DENSE_CATEGORIES = 300
+_PART_ROWS = 20_000
 
 
 class TableFeatures(TransformerMixin, BaseEstimator):
@@ -128,21 +129,13 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             table.columns = names
         elif isinstance(X, np.ndarray) and table.shape[1] == self.n_features_in_:
             table.columns = list(self.column_kinds_)
-        blocks = []
-        for name, index in zip(
-            names, require_columns(names, list(table.columns), "The table"), strict=True
-        ):
-            column, encoder = table.iloc[:, index], self._encoders[name]
-            if not isinstance(encoder, TextEncoder):
-                blocks.append((encoder.transform(column) * self._weight).astype(np.float32))
-                continue
-            blocks.append(encoder.transform(column))
-            if self._embedder:
-                blocks.append(self._embedder.transform(column_text(column).tolist()))
-        if not self._is_sparse():
-            return np.hstack([each.toarray() if sparse.issparse(each) else each for each in blocks])
-        blocks = [narrow_csr(block) for block in blocks]
-        return narrow_csr(sparse.hstack(blocks, format="csr")) if len(blocks) > 1 else blocks[0]
+        table = table.iloc[:, require_columns(names, list(table.columns), "The table")]
+        # Joining columns takes copies, so it is done for a part of the rows at a time.
+        starts = range(0, max(len(table), 1), _PART_ROWS)
+        parts = [self._encode(table.iloc[start : start + _PART_ROWS]) for start in starts]
+        if len(parts) == 1:
+            return parts[0]
+        return narrow_csr(sparse.vstack(parts)) if self._is_sparse() else np.vstack(parts)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return a name for each feature, which starts with its column's.
@@ -164,6 +157,19 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+    def _encode(self, table: pd.DataFrame) -> Any:
+        blocks = []
+        for (_, column), encoder in zip(table.items(), self._encoders.values(), strict=True):
+            if not isinstance(encoder, TextEncoder):
+                blocks.append((encoder.transform(column) * self._weight).astype(np.float32))
+                continue
+            blocks.append(encoder.transform(column))
+            if self._embedder:
+                blocks.append(self._embedder.transform(column_text(column).tolist()))
+        if not self._is_sparse():
+            return np.hstack([each.toarray() if sparse.issparse(each) else each for each in blocks])
+        return narrow_csr(sparse.hstack([narrow_csr(block) for block in blocks], format="csr"))
 
     def _asked_kinds(self, columns: list[str]) -> dict[str, str]:
         if not isinstance(self.columns, Mapping | None):
