@@ -20,8 +20,9 @@ class Pairwise(Deferred):
     Beyond that, each row's sets are cut into 64 regions, with one mean-field fit in each. The
     result is a normalised distribution in which every set is possible, and all queries are read
     off it. It uses no random numbers and depends on its row alone. It is close where few labels
-    are both uncertain and strongly linked, and otherwise too sure of its best sets. ``condition``
-    cuts the regions afresh, so that even an unlikely known label moves its neighbours.
+    are both uncertain and strongly linked, and otherwise too sure of its best sets and far too low
+    on unlikely ones. ``condition`` cuts the regions afresh, so that even an unlikely known label
+    moves its neighbours; Bayes' rule then holds only as closely as the approximation does.
 
     Parameters
     ----------

@@ -37,7 +37,7 @@ class MaxMarginCodes(MultiLabelModel):
         The weight of the mean margin violation, beside half the metric's trace.
     max_iter : int, default=500
         The most L-BFGS steps. Reaching it raises a ``ConvergenceWarning``.
-    tol : float, default=1e-5
+    tol : float, default=1e-8
         Fitting ends once a step improves the objective by less than this share.
     n_jobs : int, optional
         The number of joblib workers.
@@ -60,7 +60,7 @@ class MaxMarginCodes(MultiLabelModel):
         *,
         C: float = 1e6,
         max_iter: int = 500,
-        tol: float = 1e-5,
+        tol: float = 1e-8,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:

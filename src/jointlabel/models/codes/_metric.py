@@ -1,6 +1,6 @@
 """The margin problem of maximum margin output coding.
 
-A row gives the set y the energy ``(r − y) @ Q @ (r − y) − logits @ y``, with r its predicted labels.
+A row whose predicted labels are r gives y the energy ``(r − y) @ Q @ (r − y) − logits @ y``.
 Its slack is the most by which some y in the unit cube, less its Hamming distance from the truth,
 undercuts the truth's energy. The metric Q minimises ``trace(Q) / 2 + C * mean(slack)``.
 """

@@ -78,7 +78,7 @@ class CompressedSensingCodes(RegressionCodes):
 
 
 def matching_pursuit(components: np.ndarray, codes: np.ndarray, sparsity: int) -> np.ndarray:
-    """Explain each row of codes (n, q) by ``sparsity`` columns of (q, L), and return weights (n, L).
+    """Explain each row of codes (n, q) by ``sparsity`` columns of (q, L), with weights (n, L).
 
     All rows advance together, where scikit-learn's solver loops over them and warns of exact fits.
     """

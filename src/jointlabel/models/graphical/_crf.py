@@ -44,7 +44,7 @@ class ConditionalRandomField(RandomField):
         Whether the penalties apply to features of unit variance. "auto" scales only dense X.
     max_iter : int, default=500
         The most steps in each stage. Reaching it in L-BFGS raises a ``ConvergenceWarning``.
-    tol : float, default=1e-6
+    tol : float, default=1e-5
         Fitting ends once a step improves the objective by less than this share.
     objective : {"exact_match", "hamming", "f1"}, default="exact_match"
         The score that ``predict`` serves.
@@ -69,7 +69,7 @@ class ConditionalRandomField(RandomField):
         pair_C: float = 3.0,
         standardize: bool | str = "auto",
         max_iter: int = 500,
-        tol: float = 1e-6,
+        tol: float = 1e-5,
         objective: str = "exact_match",
         n_jobs: int | None = None,
     ) -> None:
