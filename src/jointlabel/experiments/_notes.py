@@ -66,8 +66,8 @@ def legend(findings: Findings, mark: str) -> str:
     """Explain the figures of a table in which ``mark`` picks out the leaders."""
     settings = findings.settings
     metrics = list(map(find_metric, settings["metrics"]))
-    plain = [metric.title.lower() for metric in metrics if not metric.is_share]
-    losses = [metric.title for metric in metrics if metric.is_loss]
+    plain = [_in_prose(metric.name) for metric in metrics if not metric.is_share]
+    losses = [_in_prose(metric.name) for metric in metrics if metric.is_loss]
     text = f"Scores are percentages{f', except {join(plain)}' if plain else ''}."
     if losses:
         text += f" Lower is better for {join(losses)}."
@@ -91,7 +91,7 @@ def decisions(findings: Findings) -> str:
     used.pop("predict", None)
     if not used:
         return "Each method is scored on its own predictions."
-    parts = [f"{join(list(metrics))}, {_RULES[rule]}" for rule, metrics in used.items()]
+    parts = [f"{join(list(map(_in_prose, names)))}, {_RULES[rule]}" for rule, names in used.items()]
     text = (
         f"From one fit, each metric scores the answer that suits it: for {'; for '.join(parts)}. "
         "Other metrics, and methods that cannot do this, use the method's own predictions."
@@ -126,3 +126,8 @@ def procedure(findings: Findings) -> list[str]:
         f"Times are the median seconds a fold, with {settings['n_jobs']} running at once.",
         f"Seed {settings['seed']}; {software}.",
     ]
+
+
+def _in_prose(metric: str) -> str:
+    title = find_metric(metric).title
+    return title if metric in ("hamming_loss", "jaccard") else title[0].lower() + title[1:]

@@ -84,7 +84,7 @@ def dataset_verdict(test: Record, results: list[Record]) -> str:
         return "No method has this score."
     best, *others = test["order"]
     scores = {result["method"]: result["scores"][test["metric"]] for result in results}
-    figure = format_score(scores[best], test["metric"])
+    figure = format_score(scores[best], test["metric"]) + "%" * find_metric(test["metric"]).is_share
     if not others:
         return f"{best} scores {figure}."
     level = [method for method in test["order"] if scores[method] == scores[best]]

@@ -1,0 +1,95 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jointlabel as jl
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
+    rng = np.random.default_rng(0)
+    size, weight = rng.normal(size=(2, 60)).round(3)
+    tags = np.where(size > 0, "big;<b>R&D</b>", np.where(weight > 0, "heavy", "light"))
+    customer = [f"c{row // 3}" for row in range(60)]
+    path = tmp_path / "parts.csv"
+    columns = {"size": size, "weight": weight, "customer": customer, "tags": tags}
+    pd.DataFrame(columns).to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture
+def compare(cli, table):
+    def run(*flags, methods="br"):
+        return cli("compare", table, "--labels", "tags", "--folds", 3, "--methods", methods, *flags)
+
+    return run
+
+
+def test_info(cli, table):
+    facts = json.loads(cli("info", table, "--labels", "tags", "--json").out)
+    Y = jl.read(table, "tags").Y
+    assert (facts["rows"], facts["features"], facts["distinct_sets"]) == (60, 3, 3)
+    assert facts["cardinality"] == pytest.approx(Y.sum(axis=1).mean())
+    assert sorted(facts["dependencies"][0]["labels"]) == ["<b>R&D</b>", "big"]
+    text = cli("info", table, "--labels", "tags").out
+    assert "<b>R&D</b>" in text
+    assert "+1.00" in text
+
+
+def test_json_is_the_library_result_and_nothing_is_left_behind(compare, table):
+    outcome = compare("--json", "--seed", 4, "--report", table.with_suffix(".tex"))
+    expected = jl.compare(["br"], jl.read(table, "tags"), cv=3, random_state=4).results[0]
+    (result,) = json.loads(outcome.out)["results"]
+    assert (result["dataset"], result["scores"]) == ("parts", expected["scores"])
+    assert r"\toprule" in table.with_suffix(".tex").read_text()
+    assert not list((table.parent / "cache").rglob("*.json"))
+
+
+def test_the_table_names_its_metrics_folds_and_test(compare):
+    outcome = compare("--test", "paired", "--groups", "customer", methods="br,br:objective=f1")
+    text = " ".join(outcome.out.split())
+    for words in ("Exact match", "Weighted F1", "keep groups whole", "paired t-test", "tuned"):
+        assert words in text
+
+
+def test_a_failed_method_is_shown_and_the_others_are_kept_for_the_next_run(compare):
+    first = compare(methods="br,br:objective=nonsense")
+    assert first.status == 0
+    assert "failed" in first.out
+    assert "nonsense failed on parts" in first.err
+    assert "reused from an earlier run: 3" in compare(methods="br,br:objective=nonsense").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--folds", 1], "--folds"),
+        (["--folds", 61], "60 rows into 61"),
+        (["--methods", "br:size=2"], "no setting 'size'"),
+        (["--methods", "br:objective=nonsense"], "objective must be one of"),
+        (["--metrics", "f2"], "no metric"),
+        (["--groups", "client"], "'customer'"),
+        (["--report", "out.pdf"], "Cannot tell the format"),
+        (["--report", "no/such/folder/out.html"], "Cannot write"),
+        (["--published-split"], "Drop --folds"),
+    ],
+)
+def test_mistakes_get_one_message(compare, flags, message):
+    outcome = compare(*flags)
+    assert (outcome.status, outcome.out) == (1, "")
+    assert message in outcome.err
+
+
+def test_a_report_never_replaces_the_data(compare, table):
+    before = table.read_bytes()
+    assert "overwrite the data" in compare("--report", table).err
+    assert table.read_bytes() == before
+
+
+def test_a_published_split(cli, table, data_folder):
+    flags = ["--methods", "br", "--published-split", "--json"]
+    (dataset,) = json.loads(cli("compare", "emotions", *flags).out)["datasets"]
+    assert dataset["test_to_train"] == pytest.approx(202 / 391)

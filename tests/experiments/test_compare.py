@@ -1,0 +1,258 @@
+import json
+import sys
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse, stats
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.dummy import DummyClassifier
+from sklearn.metrics import f1_score
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+import jointlabel as jl
+from jointlabel.experiments import split_methods
+
+from .conftest import generate
+
+X, Y = generate()
+BR = "br:estimator__C=1"
+QUICK = {"cv": 3, "decisions": "own"}
+
+
+class Watched(KNeighborsClassifier):
+    """Counts its fits, and raises ``trouble`` once ``fits_left`` runs out."""
+
+    fits, fits_left, trouble = 0, np.inf, KeyboardInterrupt
+
+    def fit(self, X, y):
+        if Watched.fits >= Watched.fits_left:
+            raise Watched.trouble("out of order")
+        Watched.fits += 1
+        return super().fit(X, y)
+
+
+@pytest.fixture(autouse=True)
+def _reset_watched():
+    Watched.fits, Watched.fits_left, Watched.trouble = 0, np.inf, KeyboardInterrupt
+
+
+def fold_scores(comparison):
+    return [result["fold_scores"] for result in comparison.results]
+
+
+def test_own_predictions_match_scikit_learn():
+    models = {"knn": KNeighborsClassifier(), "svm": OneVsRestClassifier(LinearSVC())}
+    scorers = {"exact_match": "accuracy", "macro_f1": "f1_macro", "macro_auc": "roc_auc"}
+    comparison = jl.compare(
+        models, X, Y, cv=KFold(4), decisions="own", test="paired", metrics=[*scorers, "log_loss"]
+    )
+    for result, model in zip(comparison.results, models.values(), strict=True):
+        assert result["scores"]["log_loss"] is None
+        for metric, scorer in scorers.items():
+            expected = cross_val_score(model, X, Y, cv=KFold(4), scoring=scorer)
+            assert result["fold_scores"][metric] == pytest.approx(expected)
+    expected = stats.ttest_rel(*(scores["exact_match"] for scores in fold_scores(comparison)))
+    assert comparison.tests[0]["pairs"][0]["p_value"] == pytest.approx(expected.pvalue)
+
+
+def test_each_metric_gets_the_answer_that_suits_it():
+    train, test = np.arange(60), np.arange(60, 90)
+    model = make_pipeline(StandardScaler(), jl.make_model("br", objective="f1", estimator__C=1))
+    result = jl.compare([model], X, Y, cv=[(train, test)], zero_division=0).results[0]
+    joint = (
+        clone(model)
+        .fit(X[train], Y[train])[-1]
+        .predict_joint(StandardScaler().fit(X[train]).transform(X[test]))
+    )
+    expected = {
+        "exact_match": np.mean((joint.mode() == Y[test]).all(axis=1)),
+        "f1": f1_score(Y[test], joint.decide("f1"), average="samples", zero_division=0),
+        "hamming_loss": np.mean((joint.marginals() > 0.5) != Y[test]),
+        "log_loss": -joint.log_prob(Y[test]).mean(),
+    }
+    for average in ("micro", "macro"):
+        tuned = jl.TunedThresholds(model, metric=f"{average}_f1").fit(X[train], Y[train])
+        expected[f"{average}_f1"] = f1_score(Y[test], tuned.predict(X[test]), average=average)
+    assert {metric: result["scores"][metric] for metric in expected} == pytest.approx(expected)
+    assert result["margins"]["f1"] is None
+
+
+def test_the_words_tell_real_gaps_from_chance():
+    models = {"br": BR, "near": "br:estimator__C=1.2", "dummy": DummyClassifier()}
+    comparison = jl.compare(models, X, Y, cv=6, decisions="own", metrics=["hamming_loss"])
+    assert comparison.tests[0]["worse_than_best"] == ["dummy"]
+    assert "The lead over dummy is real" in comparison.conclusions()[0]
+    pair = next(p for p in comparison.tests[0]["pairs"] if p["methods"] == ["br", "dummy"])
+    gaps = np.subtract(*(fold_scores(comparison)[i]["hamming_loss"] for i in (0, 2)))
+    assert pair["t"] == pytest.approx(gaps.mean() / np.sqrt((1 / 6 + 1 / 5) * gaps.var(ddof=1)))
+
+
+@pytest.mark.parametrize("post_hoc", ["nemenyi", "holm"])
+def test_ranks_across_data_sets_put_low_losses_first(post_hoc):
+    sets = {f"set {seed}": generate(40, seed=seed) for seed in range(6)}
+    comparison = jl.compare(
+        {"dummy": DummyClassifier(), "br": BR},
+        sets,
+        cv=2,
+        decisions="own",
+        metrics=["hamming_loss", "log_loss"],
+        post_hoc=post_hoc,
+    )
+    (ranking,) = comparison.rankings
+    assert (ranking["order"], ranking["mean_ranks"]) == (["br", "dummy"], [1, 2])
+    assert ranking["worse_than_best"] == ["dummy"]
+
+
+def test_a_failure_is_shown_and_loses_nothing_else():
+    Watched.fits_left, Watched.trouble = 1, RuntimeError
+    with pytest.warns(UserWarning, match="Watched failed on data: RuntimeError: out of order"):
+        comparison = jl.compare([Watched(), BR], X, Y, **QUICK)
+    failed, finished = comparison.results
+    assert set(failed["scores"].values()) == {None}
+    assert None not in finished["scores"].values()
+    for text in (str(comparison), comparison.to_markdown(), comparison.to_csv()):
+        assert "out of order" in text
+    with pytest.raises(ValueError, match="out of order"):
+        jl.compare([Watched()], X, Y, **QUICK)
+
+
+def test_an_interrupted_run_resumes(tmp_path):
+    expected = jl.compare([Watched()], X, Y, **QUICK)
+    Watched.fits, Watched.fits_left = 0, 2
+    with pytest.raises(KeyboardInterrupt):
+        jl.compare([Watched()], X, Y, checkpoints=tmp_path, **QUICK)
+    Watched.fits, Watched.fits_left = 0, np.inf
+    resumed = jl.compare([Watched()], X, Y, checkpoints=tmp_path, **QUICK)
+    assert (Watched.fits, resumed.settings["reused_folds"]) == (1, 2)
+    assert fold_scores(resumed) == fold_scores(expected)
+    assert resumed.results[0]["confusions"] == expected.results[0]["confusions"]
+
+
+def test_nothing_changed_or_damaged_is_reused(tmp_path):
+    def reused(model=None, X=X, Y=Y, **settings):
+        settings = {"cv": KFold(2), "decisions": "own", "checkpoints": tmp_path, **settings}
+        return jl.compare([model or Watched()], X, Y, **settings).settings["reused_folds"]
+
+    assert (reused(), reused(), reused(alpha=0.1)) == (0, 2, 2)
+    first, second = tmp_path.iterdir()
+    first.write_text(first.read_text()[:50])
+    second.write_text(second.read_text().replace('"exact_match": 0', '"exact_match": 1'))
+    assert reused() == 0
+    other_X, other_Y = X.copy(), Y.copy()
+    other_X[5, 1], other_Y[5, 1] = 0, 1 - Y[5, 1]
+    assert reused(X=other_X) == reused(Y=other_Y) == reused(Watched(3)) == 0
+    assert reused(cv=KFold(3)) == reused(zero_division=0) == reused(decisions="matched") == 0
+
+
+def test_edited_code_is_not_reused(tmp_path, monkeypatch):
+    source = tmp_path / "own_step.py"
+    source.write_text("def step(X):\n    return X\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    step = __import__("own_step").step
+
+    def reused(step):
+        model = make_pipeline(FunctionTransformer(step), Watched())
+        comparison = jl.compare([model], X, Y, checkpoints=tmp_path / "folds", **QUICK)
+        return comparison.settings["reused_folds"]
+
+    assert (reused(step), reused(step)) == (0, 3)
+    source.write_text("def step(X):\n    return -X\n")
+    assert reused(step) == 0
+    del sys.modules["own_step"]
+    with pytest.warns(UserWarning, match="cannot resume"):
+        assert reused(lambda X: X) == 0
+
+
+def test_parallel_folds_give_the_same_scores():
+    models = [BR, DecisionTreeClassifier(max_features=2)]
+    expected = fold_scores(jl.compare(models, X, Y, cv=3))
+    with joblib.parallel_config("threading"):
+        assert fold_scores(jl.compare(models, X, Y, cv=3, n_jobs=2)) == expected
+    distributed = pytest.importorskip("distributed")
+    loopback = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.Client(
+            processes=False, n_workers=2, scheduler_kwargs={"dashboard": False}, **loopback
+        ),
+        joblib.parallel_config("dask"),
+    ):
+        assert fold_scores(jl.compare(models, X, Y, cv=3, n_jobs=2)) == expected
+
+
+class Recorder(TransformerMixin, BaseEstimator):
+    fitted_on = ()
+
+    def fit(self, X, y=None):
+        Recorder.fitted_on += (X.index.tolist(),)
+        return self
+
+    def transform(self, X):
+        return X.to_numpy()
+
+
+def test_features_are_learnt_once_a_fold_on_training_rows():
+    jl.compare([BR, Watched()], pd.DataFrame(X), Y, cv=KFold(3), features=Recorder())
+    assert Recorder.fitted_on == tuple(train.tolist() for train, _ in KFold(3).split(X))
+
+
+def test_a_table_of_text_with_lists_of_names():
+    tags = [[name for name, on in zip("abcd", row, strict=True) if on] for row in Y]
+    texts = [f"row {i} speaks of {' and '.join(3 * t for t in row)}" for i, row in enumerate(tags)]
+    comparison = jl.compare(["br"], pd.DataFrame({"text": texts}), tags, **QUICK)
+    assert comparison.results[0]["scores"]["exact_match"] > 0.8
+    assert comparison.datasets[0]["labels"] == list("abcd")
+
+
+def test_unknown_constant_and_single_labels():
+    gappy = np.column_stack([Y, np.zeros(len(Y))])
+    gappy[::4, 1] = np.nan
+    for labels in (gappy, Y[:, :1]):
+        comparison = jl.compare([BR], sparse.coo_array(X), labels, cv=2, metrics="all")
+        assert json.loads(comparison.to_json())["results"][0]["scores"]["macro_f1"] > 0.6
+    assert "leave out 1 label" in str(jl.compare([BR], X, gappy, **QUICK))
+
+
+def test_method_settings_in_text():
+    text = "br, maxent:cardinality=(1,3):order=1,cc:label_order=[1,0]"
+    assert split_methods(text) == ["br", "maxent:cardinality=(1,3):order=1", "cc:label_order=[1,0]"]
+    comparison = jl.compare("br:objective=f1:estimator__C=0.5", X, Y, **QUICK)
+    (model,) = comparison.settings["models"].values()
+    assert "C=0.5" in model
+    assert "objective='f1'" in model
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"models": []}, "nothing to compare"),
+        ({"models": ["br", "br"]}, "listed twice"),
+        ({"models": ["bx"]}, "no method 'bx'"),
+        ({"models": ["br:C"]}, "Cannot read"),
+        ({"models": [DummyClassifier]}, "estimator instance"),
+        ({"Y": None}, "Give X and Y"),
+        ({"Y": Y[:5]}, "90 rows, but Y has 5"),
+        ({"cv": "published"}, "no published split"),
+        ({"cv": [([0, 1], [1, 2])]}, "also trains on"),
+        ({"metrics": ["f2"]}, "no metric 'f2'"),
+        ({"test": "z"}, "test must be one of"),
+    ],
+)
+def test_mistakes_are_named(changes, message):
+    with pytest.raises(ValueError, match=message):
+        jl.compare(**{"models": ["br"], "X": X, "Y": Y, **changes})
+
+
+def test_medical_scores_are_finite_though_folds_lack_labels(data_folder):
+    data = jl.read("medical")
+    folds = list(jl.IterativeKFold(10, random_state=0).split(data.X, data.Y))[:2]
+    (result,) = jl.compare([BR], data, cv=folds, metrics="all").results
+    assert np.isfinite(list(result["scores"].values())).all()
+    assert result["undefined_labels"]["macro_auc"]

@@ -1,0 +1,90 @@
+import base64
+import csv
+import io
+import re
+from xml.etree import ElementTree
+
+import matplotlib as mpl
+import pytest
+from matplotlib.figure import Figure
+from rich.cells import cell_len
+
+import jointlabel as jl
+from jointlabel.experiments._plots import KINDS
+from jointlabel.experiments._rank_plot import indistinct_groups
+
+from .conftest import AWKWARD, generate
+
+
+def test_json_round_trip(awkward, tmp_path):
+    awkward.save(tmp_path / "result.json")
+    assert jl.Comparison.load(tmp_path / "result.json") == awkward
+    (tmp_path / "cut.json").write_text(awkward.to_json()[:200])
+    with pytest.raises(ValueError, match="not a whole comparison"):
+        jl.Comparison.load(tmp_path / "cut.json")
+    with pytest.raises(ValueError, match="Cannot tell the format"):
+        awkward.save(tmp_path / "result.pdf")
+
+
+def test_text_fits_80_columns_and_loses_no_figure(awkward):
+    every = jl.compare({"a long name " * 5: "br"}, *generate(), cv=2, metrics="all")
+    for comparison in (awkward, every):
+        assert max(map(cell_len, str(comparison).splitlines())) <= 80
+    assert str(every).count("±") == len(every.settings["metrics"]) + 1
+    assert AWKWARD in str(awkward)
+    assert "\x1b" not in str(awkward)
+
+
+def test_csv_and_frame_hold_the_scores(awkward):
+    rows = list(csv.DictReader(io.StringIO(awkward.to_csv())))
+    assert [float(row["f1"]) for row in rows] == [r["scores"]["f1"] for r in awkward.results]
+    assert (rows[0]["method"], rows[1]["log_loss"], rows[3]["dataset"]) == (AWKWARD, "", "'=1+1")
+    assert awkward.to_frame().loc[(AWKWARD, AWKWARD), "f1"] == awkward.results[0]["scores"]["f1"]
+
+
+def test_names_stay_text_in_markdown_and_latex(awkward):
+    from markdown_it import MarkdownIt
+
+    page = MarkdownIt().enable("table").render(awkward.to_markdown())
+    assert ">&lt;b&gt;R&amp;D_1%&lt;/b&gt;</td>" in page
+    assert ">_a|b$^$\\x1b[2J</td>" in page
+    assert "<b>" not in page
+    latex = awkward.to_latex()
+    assert r"\textless{}b\textgreater{}R\&D\_1\%\textless{}/b\textgreater{} & " in latex
+    rows = [line for line in latex.splitlines() if line.endswith(r"\\")]
+    assert [len(re.findall(r"(?<!\\)&", row)) for row in rows] == [3] * 8
+
+
+def test_names_stay_text_in_the_report_and_its_pictures(awkward_page):
+    page = awkward_page
+    assert "&lt;b&gt;R&amp;D_1%&lt;/b&gt;" in page
+    assert AWKWARD not in page
+    assert all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page))
+    pictures = [base64.b64decode(data) for data in re.findall('base64,(.*?)"', page)]
+    texts = {text for svg in pictures for text in ElementTree.fromstring(svg).itertext()}
+    assert {AWKWARD, "_a|b$^$\\x1b[2J"} <= texts
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+@pytest.mark.parametrize("kind", KINDS)
+def test_plots_draw_on_given_axes(awkward, kind):
+    before = dict(mpl.rcParams)
+    ax = Figure().subplots()
+    assert awkward.plot(kind, metric="f1", dataset="=1+1", ax=ax) is ax
+    ax.figure.savefig(io.BytesIO(), format="png", dpi=20)
+    assert ax.has_data()
+    assert dict(mpl.rcParams) == before
+
+
+def test_the_scores_plot_shows_the_scores(awkward):
+    ax = awkward.plot(metric="f1", ax=Figure().subplots())
+    expected = sorted(
+        (100 * result["scores"]["f1"] for result in awkward.results[:3]), reverse=True
+    )
+    assert [bars[0].get_xdata()[0] for bars in ax.containers] == pytest.approx(expected)
+    with pytest.raises(ValueError, match="dataset must be one of"):
+        awkward.plot(dataset="other")
+
+
+def test_groups_of_the_critical_difference_diagram():
+    assert indistinct_groups([1, 1.5, 2.2, 2.4, 4], 1) == [(0, 1), (1, 3)]
