@@ -10,7 +10,8 @@ from scipy import sparse
 
 from ..runtime import row_chunks
 from ._inputs import as_dense, used_columns
-from ._kernels import gather, padded, scatter
+from ._kernels import aligned_zeros, gather, padded, scatter
+from ._lanes import LANES
 
 # Up to this many values, solving to the last digit in float64 costs next to nothing.
 _EXACT_SIZE = 10_000
@@ -86,6 +87,11 @@ def _require_finite(variance: np.ndarray) -> None:
         )
 
 
+def _is_wide(weights: np.ndarray) -> bool:
+    """Tell whether weights stay in the cache only if copied out a few targets at a time."""
+    return weights.shape[1] > 4 * LANES
+
+
 class _SparseDesign(Design):
     def __init__(self, X: Any, share: np.ndarray, standardize: bool) -> None:
         if not X.has_canonical_format:
@@ -124,14 +130,31 @@ class _SparseDesign(Design):
         self.matrix = (X.indptr.astype(np.int64), np.ascontiguousarray(indices), data)
 
     def forward(self, weights: np.ndarray, out: np.ndarray) -> None:
-        gather(*self.matrix, weights, out)
+        if not _is_wide(weights):
+            gather(*self.matrix, weights, out)
+            return
+        source, result = (aligned_zeros(len(array), LANES, self.dtype) for array in (weights, out))
+        for t in range(0, out.shape[1], LANES):
+            source[:] = weights[:, t : t + LANES]
+            gather(*self.matrix, source, result)
+            out[:, t : t + LANES] = result
 
     def backward(self, rows: np.ndarray, out: np.ndarray) -> None:
-        scatter(*self.matrix, rows, out, False)
+        self._scatter(rows, out, squared=False)
 
     def diagonal(self, curvature: np.ndarray, out: np.ndarray) -> None:
         out[:] = 0
-        scatter(*self.matrix, curvature, out, True)
+        self._scatter(curvature, out, squared=True)
+
+    def _scatter(self, rows: np.ndarray, out: np.ndarray, squared: bool) -> None:
+        if not _is_wide(out):
+            scatter(*self.matrix, rows, out, squared)
+            return
+        source, result = (aligned_zeros(len(array), LANES, self.dtype) for array in (rows, out))
+        for t in range(0, out.shape[1], LANES):
+            source[:], result[:] = rows[:, t : t + LANES], out[:, t : t + LANES]
+            scatter(*self.matrix, source, result, squared)
+            out[:, t : t + LANES] = result
 
 
 class _DenseDesign(Design):

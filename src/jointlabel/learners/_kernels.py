@@ -128,6 +128,7 @@ def turn(
     inverse: np.ndarray,
     remainder: np.ndarray,
     penalty: np.ndarray,
+    damping: np.ndarray,
 ) -> None:
     """Set the next conjugate direction, and start its image with the penalty's part."""
     for j in range(len(direction)):
@@ -135,4 +136,4 @@ def turn(
             fresh = load(inverse, j, t) * load(remainder, j, t)
             turned = fresh + load(kept, 0, t) * load(direction, j, t)
             store(direction, j, t, turned)
-            store(image, j, t, spread(penalty[j]) * turned)
+            store(image, j, t, spread(penalty[j]) * load(damping, 0, t) * turned)

@@ -94,12 +94,14 @@ class Logistic(ClassifierMixin, BaseEstimator):
         return self
 
     @property
-    def coef_(self) -> np.ndarray:  # noqa: D102
+    def coef_(self) -> np.ndarray:
+        """Weights (n_outputs, n_features), in X's units."""
         check_is_fitted(self)
         return self._map.coefficients()
 
     @property
-    def intercept_(self) -> np.ndarray:  # noqa: D102
+    def intercept_(self) -> np.ndarray:
+        """Intercepts (n_outputs,)."""
         check_is_fitted(self)
         return self._map.intercept
 
@@ -143,7 +145,7 @@ def _check_matrix(y: Any) -> Any:
         first = wrong[0]
         column = y.tocoo().col[first] if sparse.issparse(y) else first % y.shape[1]
         raise ValueError(
-            f"A two-dimensional y must hold 0, 1 or NaN, but column {column} holds {cells[first]:g}."
+            f"A matrix y must hold 0, 1 or NaN, but column {column} holds {cells[first]:g}."
         )
     return y
 

@@ -11,7 +11,13 @@ _CACHED_CELLS = 2**15
 
 
 class Loss:
-    """A weighted sum over cells. ``evaluate`` leaves its derivatives in ``slope``, ``curvature``."""
+    """A weighted sum over cells. ``evaluate`` also sets its ``slope`` and ``curvature``."""
+
+    # How far the preconditioner trusts the Hessian's diagonal. In full it overrates rare features,
+    # whose curvature comes from the same few rows.
+    diagonal_share = 0.3
+    # The error that rounding leaves in the loss even as it nears zero.
+    rounding = 0.0
 
     def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
         n_rows, self.n_targets = values.shape
@@ -135,11 +141,13 @@ class SquaredLoss(Loss):
 class SoftmaxLoss(Loss):
     """Cross-entropy of one distribution per row, whose columns form a single problem."""
 
+    diagonal_share = 0.03
     link = staticmethod(PoissonLoss.link)
 
     def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
         super().__init__(values, weights)
         self.proba = np.zeros_like(self.values)
+        self.rounding = float(np.finfo(values.dtype).eps * weights[:, 0].sum())
 
     def pool(self, numbers: np.ndarray) -> np.ndarray:
         return np.full_like(numbers, numbers.sum())
@@ -166,4 +174,6 @@ class SoftmaxLoss(Loss):
         total = dots(change, self.weights)
         change *= self.weights
         change -= self.curvature * (total / mass)
-        return total
+        # Raising all intercepts alike changes nothing, so that direction is given a curvature.
+        real = mass * (np.arange(mass.size) < self.n_targets)
+        return total + real * ((real * intercept).sum() / real.sum())

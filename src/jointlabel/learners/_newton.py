@@ -14,8 +14,6 @@ _MAX_CONJUGATE_STEPS = 250
 _MAX_HALVINGS = 40
 # The share of the squared remainder at which conjugate gradients stop.
 _FORCING = 0.2
-# The full diagonal overrates rare features, whose curvature comes from the same few rows.
-_DIAGONAL_SHARE = 0.3
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray, where: np.ndarray) -> np.ndarray:
@@ -54,7 +52,7 @@ class Newton:
             design.forward(self.variables[:-1], self.scores)
         self.scores += self.variables[-1]
         self.value = loss.evaluate(self.scores)
-        self.n_steps = 0
+        self.n_steps, self.cold = 0, start is None
 
     def solve(self, C: float, tol: float, max_iter: int) -> np.ndarray:
         """Step until the gain is under ``tol`` of the objective; return which targets got there."""
@@ -62,13 +60,20 @@ class Newton:
         self.penalty = np.append(np.clip(self.design.penalty / C, 1e-30, 1e30), 0).astype(dtype)
         active = np.arange(self.scores.shape[1])[None] < loss.n_targets
         forcing = np.full(active.shape, _FORCING)
+        # Under a weak penalty, steps run off along directions with no curvature. So the Hessian,
+        # though not the gradient, sees a stronger penalty at first and after a shortened step.
+        strongest = np.clip(100 * C, 1, 1e12)
+        self.damping = np.full(active.shape, max(1, strongest / 100) if self.cold else 1, dtype)
+        self.cold = False
         for _ in range(max_iter):
             mass = self.ones @ loss.curvature + dtype(1e-20)
             self._linearise(mass)
             gain = self._find_step(mass, active, forcing)
-            objective = self._take_step(mass, gain)
+            objective, sizes = self._take_step(mass, gain)
             self.n_steps += 1
-            active &= gain > 2 * tol * objective
+            active &= gain * self.damping > 2 * tol * objective + loss.rounding
+            factor = np.where(sizes < 0.3, 10, np.where(sizes < 0.7, 1, 0.1))
+            self.damping = np.clip(self.damping * factor, 1, strongest).astype(dtype)
             if not active.any():
                 break
             if self.design.exact:
@@ -87,8 +92,8 @@ class Newton:
 
         self.design.diagonal(loss.curvature, inverse[:-1])
         inverse[-1] = mass
-        inverse *= _DIAGONAL_SHARE
-        inverse += self.penalty[:, None]
+        inverse *= loss.diagonal_share
+        inverse += np.multiply(self.penalty[:, None], self.damping, out=self.image)
         np.reciprocal(inverse, out=inverse)
         inverse[:, loss.n_targets :] = 0
         if self.allowed is not None:
@@ -102,23 +107,27 @@ class Newton:
         gain, kept = np.zeros_like(mass), np.zeros_like(mass)
         norm = loss.pool(advance(kept, *vectors, self.step, self.remainder))
         goal = forcing * norm
-        for _ in range(_MAX_CONJUGATE_STEPS):
-            turn(kept, *vectors, self.remainder, self.penalty)
+        pending = active.copy()
+        for count in range(1, _MAX_CONJUGATE_STEPS + 1):
+            turn(kept, *vectors, self.remainder, self.penalty, self.damping)
             self.design.forward(direction[:-1], self.change)
             image[-1] = loss.curve(self.change, direction[-1:], mass)
             self.design.backward(self.change, image[:-1])
             sizes = _ratio(norm, loss.pool(dots(direction, image)), active)
             gain += sizes * norm
             last, norm = norm, loss.pool(advance(sizes, *vectors, self.step, self.remainder))
-            if not (active & (norm > goal)).any():
+            pending &= norm > goal
+            if not self.design.exact:  # Nash's rule: stop once the quadratic model gains little.
+                pending &= count * sizes * last > 0.5 * gain
+            if not pending.any():
                 break
             # Targets that are done ride along for free, until only rounding error is left.
             active = active & (norm > 1e-4 * goal)
             kept = _ratio(norm, last, active)
         return gain
 
-    def _take_step(self, mass: np.ndarray, gain: np.ndarray) -> np.ndarray:
-        """Move each target a good distance along its step, and return the objectives."""
+    def _take_step(self, mass: np.ndarray, gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Move each target a good distance along its step; return the objectives and distances."""
         loss, step, change = self.loss, self.step, self.change
         self.design.forward(step[:-1], change)
         step[-1:] -= dots(change, loss.curvature) / mass
@@ -136,7 +145,7 @@ class Newton:
             return loss.pool(self.value + level + sizes * (cross + sizes * square / 2))
 
         before = loss.pool(self.value + level)
-        noise = 16 * np.finfo(step.dtype).eps * np.abs(before)
+        noise = 16 * np.finfo(step.dtype).eps * np.abs(before) + loss.rounding
         sizes = np.ones_like(mass)
         objective = measure(sizes)
         for attempts_left in reversed(range(_MAX_HALVINGS)):
@@ -159,4 +168,4 @@ class Newton:
                 objective = measure(sizes)
         self.scores, self.trial = self.trial, self.scores
         add_scaled(self.variables, self.variables, sizes, step)
-        return objective
+        return objective, sizes

@@ -80,15 +80,13 @@ def _with_context(X: Any, context: Any, allowed: np.ndarray) -> Any:
     if sparse.issparse(X):
         return sparse.hstack([X, sparse.csr_array(extra)], format="csr")
     extra = as_dense(extra)
-    if getattr(X, "ndim", None) == 2 and hasattr(X, "iloc"):
-        if all(isinstance(name, str) for name in X.columns):
-            return X.assign(**{f"context_{k}_": extra[:, i] for i, k in enumerate(columns)})
-    elif not isinstance(X, np.ndarray) or X.ndim != 2:
-        if isinstance(next(iter(X), None), str) or np.ndim(X) != 2:
-            raise ValueError(
-                "This method adds columns to X, so X must be a table, not one text a row. Put the "
-                "vectoriser before the model in a Pipeline, rather than inside its estimator."
-            )
+    if hasattr(X, "assign") and all(isinstance(name, str) for name in X.columns):
+        return X.assign(**{f"context_{k}_": extra[:, i] for i, k in enumerate(columns)})
+    if np.ndim(X if hasattr(X, "ndim") else X[:1]) != 2:
+        raise ValueError(
+            "This method adds columns to X, so X must be a table, not one text a row. Put the "
+            "vectoriser before the model in a Pipeline, rather than inside its estimator."
+        )
     return np.hstack([np.asarray(X), extra])
 
 

@@ -1,5 +1,6 @@
 """Choosing one penalty for a bank of linear models on held-out training rows."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ _EXPONENTS = np.arange(-4.0, 7.0)
 _MAX_VALUES = 3_000_000
 _MIN_ROWS, _MAX_ROWS = 5_000, 30_000
 _MAX_FITS = 4 * LANES
-_LOOSE_TOL = 3e-3
 
 
 def choose_C(loss: type[Loss], X: Any, targets: Targets, standardize: bool) -> float:
@@ -25,9 +25,9 @@ def choose_C(loss: type[Loss], X: Any, targets: Targets, standardize: bool) -> f
 
     A fit that holds rows out is one more target, with zero weight on them, so all folds go through
     the solver together. C rises tenfold from one warm-started fit to the next, until the error
-    stops falling. The last three errors then place the best C between the steps.
+    stops falling. The best C is then placed between the steps.
     """
-    X, targets = _sample_rows(X, targets)
+    X, targets, share = _sample_rows(X, targets)
     if not targets.n_targets or targets.n_rows < _N_FOLDS:
         return 1.0
     n_values = X.nnz if sparse.issparse(X) else X.size // 4
@@ -50,44 +50,62 @@ def choose_C(loss: type[Loss], X: Any, targets: Targets, standardize: bool) -> f
 
     solver = Newton(design, loss(values, training * varied))
     values, weights = values[cells], weights[cells]
+
+    def measure(exponent: float) -> float:
+        solver.solve(10**exponent, 1e-4 if design.exact else 3e-3, 20)
+        return weights @ loss.error(solver.scores[cells].astype(float), values)
+
     errors: list[float] = []
     for exponent in _EXPONENTS:
-        solver.solve(10.0**exponent, _LOOSE_TOL, 20)
-        errors.append(weights @ loss.error(solver.scores[cells].astype(float), values))
-        if _has_settled(errors):
-            break
-    return float(f"{10 ** _best_exponent(errors):.2g}")
-
-
-def _has_settled(errors: list[float]) -> bool:
-    """Tell whether the error has turned up, or has fallen and then levelled off."""
-    if len(errors) < 2:
-        return False
-    fall, last_fall = errors[0] - min(errors), errors[-2] - errors[-1]
-    if fall > 0.02 * abs(errors[0]):
+        errors.append(measure(exponent))
         # On separable rows the error creeps down for ever, while log-loss and cost both grow.
-        worthwhile = 0.015 if _EXPONENTS[len(errors) - 1] >= 4 else 0.001
-        return last_fall < worthwhile * abs(errors[-1])
-    return last_fall < -0.01 * abs(errors[0])
+        worthwhile = 0.015 if exponent >= 4 else 0.001
+        if _has_settled(errors, 0.1 if share < 0.5 and exponent >= 3 else worthwhile):
+            break
+    C = 10 ** _best_exponent(errors, measure)
+    # A weak penalty is relative to the summed loss, so all rows need less C than the sample did.
+    return float(f"{min(C, max(C * share, 100)):.2g}")
 
 
-def _best_exponent(errors: list[float]) -> float:
+def _has_settled(errors: list[float], worthwhile: float) -> bool:
+    """Tell whether the error has turned up, or has fallen and then levelled off."""
+    falls = -np.diff(errors)
+    if not len(falls):
+        return False
+    if errors[0] - min(errors) > 0.02 * abs(errors[0]):
+        return falls[-1] < min(worthwhile * abs(errors[-1]), falls.max())
+    return falls[-1] < -0.01 * abs(errors[0])
+
+
+def _best_exponent(errors: list[float], measure: Callable[[float], float]) -> float:
+    """Try half a step from the best exponent, then interpolate to the nearest quarter."""
     best = int(np.argmin(errors))
     if best in (0, len(errors) - 1):
         return _EXPONENTS[best]
-    left, middle, right = errors[best - 1 : best + 2]
-    return _EXPONENTS[best] + round(2 * (left - right) / (left - 2 * middle + right)) / 4
+    tried = dict(zip(_EXPONENTS, errors, strict=False))
+    between = _EXPONENTS[best] + (0.5 if errors[best + 1] < errors[best - 1] else -0.5)
+    tried[between] = measure(between)
+    exponents = sorted(tried)
+    best = int(np.argmin([tried[exponent] for exponent in exponents]))
+    nearest = exponents[best - 1 : best + 2]
+    square, linear, _ = np.polyfit(nearest, [tried[exponent] for exponent in nearest], 2)
+    vertex = -linear / (2 * square) if square > 0 else nearest[1]
+    return round(4 * np.clip(vertex, nearest[0], nearest[2])) / 4
 
 
-def _sample_rows(X: Any, targets: Targets) -> tuple[Any, Targets]:
+def _sample_rows(X: Any, targets: Targets) -> tuple[Any, Targets, float]:
+    """Return the rows to search on, and their share of all rows that have weight."""
     rows = np.arange(targets.n_rows)
     if targets.row_weights is not None:
         rows = rows[targets.row_weights > 0]
     n_values = X.nnz if sparse.issparse(X) else X.size
     limit = int(np.clip(_MAX_VALUES * targets.n_rows / max(n_values, 1), _MIN_ROWS, _MAX_ROWS))
+    share = limit / max(len(rows), limit)
     if len(rows) > limit:
         rows = np.sort(np.random.default_rng(0).choice(rows, limit, replace=False))
-    return (X, targets) if len(rows) == targets.n_rows else (X[rows], targets.take(rows))
+    if len(rows) < targets.n_rows:
+        X, targets = X[rows], targets.take(rows)
+    return X, targets, share
 
 
 def _plan_fits(targets: Targets, n_fits: int) -> tuple[np.ndarray, np.ndarray]:
@@ -95,8 +113,8 @@ def _plan_fits(targets: Targets, n_fits: int) -> tuple[np.ndarray, np.ndarray]:
     sums, known = targets.totals()
     order = np.argsort(-np.minimum(np.abs(sums), np.abs(known - sums)).round(6), kind="stable")
     if len(order) > n_fits:
-        order = order[(np.linspace(0, 1, n_fits, endpoint=False) ** 2 * (len(order) - n_fits)
-                       + np.arange(n_fits)).astype(int)]  # fmt: skip
+        skipped = np.linspace(0, 1, n_fits, endpoint=False) ** 2 * (len(order) - n_fits)
+        order = order[np.arange(n_fits) + skipped.astype(int)]
     columns = np.repeat(order, min(_N_FOLDS, n_fits // len(order)))
     return columns, np.arange(len(columns)) % _N_FOLDS
 
