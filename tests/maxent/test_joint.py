@@ -5,6 +5,7 @@ from scipy.special import logit
 
 import jointlabel as jl
 from jointlabel.maxent import Prior, Tilted
+from jointlabel.maxent._problem import make_problem
 from tests.distributions.suite import DistributionSuite, every_set
 from tests.distributions.test_forms import table
 
@@ -25,7 +26,9 @@ class TestTiltedWithTails(DistributionSuite):
             linear += multipliers * at_centre * (1 + offsets)
         tails = np.exp(sets @ logit(chances).T + np.log1p(-chances).sum(axis=1)) @ shares
         padded = np.array([(*term, -1, -1)[:3] for term in terms])
-        joint = Tilted(prior, padded, theta, centres, np.ones(n_rows, dtype=bool))
+        joint = Tilted(
+            prior, make_problem(prior, padded), theta, centres, np.ones(n_rows, dtype=bool)
+        )
         return joint, listed_weights * np.exp(exact) + tails * np.exp(linear)
 
 

@@ -20,6 +20,7 @@ class LabelSets:
 
     def __init__(self, matrix: np.ndarray | sparse.csr_array) -> None:
         self.matrix = sparse.csr_array(matrix).astype(np.int8)
+        self.matrix.eliminate_zeros()
         keys = _sparse_keys(self.matrix)
         self.key_order = np.argsort(keys, kind="stable")
         self.sorted_keys = keys[self.key_order]
@@ -51,7 +52,13 @@ class LabelSets:
 
     def take(self, positions: np.ndarray) -> np.ndarray:
         """Return the sets at ``positions`` as int8, with one more axis of length L."""
-        rows = self.matrix[positions.ravel()].toarray()
+        wanted = positions.ravel()
+        starts = self.matrix.indptr[wanted]
+        sizes = self.matrix.indptr[wanted + 1] - starts
+        # SciPy's row indexing costs more to start than this costs in all.
+        slots = np.arange(sizes.sum()) + np.repeat(starts + sizes - sizes.cumsum(), sizes)
+        rows = np.zeros((len(wanted), self.n_labels), np.int8)
+        rows[np.repeat(np.arange(len(wanted)), sizes), self.matrix.indices[slots]] = 1
         return rows.reshape(*positions.shape, self.n_labels)
 
     def find(self, sets: np.ndarray) -> np.ndarray:

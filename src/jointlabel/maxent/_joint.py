@@ -87,7 +87,9 @@ def maxent_joint(
     limits = count_limits(base, len(moments), cardinality, counts)
 
     row_work = 20 * len(base.log_weights) + 20 * base.tail_chances.size + len(table) ** 2 * 10
-    share = max(-(-len(moments) // effective_n_jobs(n_jobs)), int(_WORK_PER_TASK / row_work), 1)
+    share = max(1, int(_WORK_PER_TASK / row_work))
+    if len(moments) > share:
+        share = max(share, -(-len(moments) // effective_n_jobs(n_jobs)))
     tasks = [
         (base, table, moments[rows], sizes, None if limits is None else limits[rows])
         for rows in row_chunks(len(moments), 64.0 * len(table), share) or [slice(0)]

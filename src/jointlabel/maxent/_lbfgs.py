@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..runtime import inner_kernel
-from ._dual import Row, is_held, line_search, update_gradient
+from ._dual import Row, is_held
 from ._numerics import dot
-from ._problem import Problem, Work
+from ._problem import Work
 
 HISTORY = 10
 # Rows of scratch space: moves, changes of gradient, and four single vectors.
@@ -13,35 +13,31 @@ LBFGS_ROWS = 2 * HISTORY + 4
 
 
 @inner_kernel
-def lbfgs(
-    problem: Problem, work: Work, row: Row, memory: np.ndarray, value: float, tol: float, limit: int
-) -> bool:
-    """Minimise from an evaluated point, and say whether the gradient fell to ``tol``."""
-    n_terms = len(row.theta)
-    moves, changes = memory[:HISTORY], memory[HISTORY : 2 * HISTORY]
-    curvatures, old_means = memory[-1], memory[-2]
-    n_stored = 0
-    for _ in range(limit):
-        if update_gradient(work, row) <= tol:
-            return True
-        _write_direction(work, row, memory, n_stored)
-        if dot(row.direction, row.gradient) >= 0.0:
-            n_stored = 0
-            _write_direction(work, row, memory, n_stored)
-        for term in range(n_terms):
-            old_means[term] = work.means[term]
-        value = line_search(problem, work, row, value)
+def lbfgs_direction(work: Work, row: Row, memory: np.ndarray, n_stored: int) -> int:
+    """Learn from the last move, write a direction, and return the number of moves remembered.
 
+    A row's first call passes -1 for ``n_stored``.
+    """
+    curvatures, old_means = memory[-1], memory[-2]
+    if n_stored >= 0:
         slot = n_stored % HISTORY
-        move, change = moves[slot], changes[slot]
-        for term in range(n_terms):
+        move, change = memory[slot], memory[HISTORY + slot]
+        for term in range(len(row.theta)):
             move[term] = row.theta[term] - row.previous[term]
             change[term] = work.means[term] - old_means[term] + row.slack[term] * move[term]
             if is_held(row, term):
                 change[term] = 0.0
         curvatures[slot] = dot(move, change)
-        n_stored = n_stored + 1 if curvatures[slot] > 1e-10 * dot(move, move) else 0
-    return update_gradient(work, row) <= tol
+        if curvatures[slot] <= 1e-10 * dot(move, move):
+            n_stored = -1
+    n_stored += 1
+    for term in range(len(row.theta)):
+        old_means[term] = work.means[term]
+    while True:
+        _write_direction(work, row, memory, n_stored)
+        if n_stored == 0 or dot(row.direction, row.gradient) < 0.0:
+            return n_stored
+        n_stored = 0
 
 
 @inner_kernel

@@ -3,39 +3,26 @@
 import numpy as np
 
 from ..runtime import inner_kernel
-from ._dual import Row, is_held, line_search, update_gradient, write_hessian
+from ._dual import Row, is_held, write_hessian
 from ._numerics import cholesky_solve
 from ._problem import Problem, Work
 
 
 @inner_kernel
-def newton(
-    problem: Problem,
-    work: Work,
-    row: Row,
-    hessian: np.ndarray,
-    value: float,
-    tol: float,
-    limit: int,
-) -> bool:
-    """Minimise from an evaluated point, and say whether the gradient fell to ``tol``."""
-    n_terms = len(row.theta)
-    for _ in range(limit):
-        error = update_gradient(work, row)
-        if error <= tol:
-            return True
-        write_hessian(problem, work, row, hessian)
-        for term in range(n_terms):
-            row.direction[term] = -row.gradient[term]
-            if row.bounds[term] < np.inf:
-                # Absolute slack adds no curvature, so damp the directions that the support lacks.
-                hessian[term, term] += 0.1 * error / max(1.0, row.bounds[term])
-                near = row.bounds[term] - abs(row.theta[term]) < min(error, 1e-3)
-                if is_held(row, term) or (near and row.gradient[term] * row.theta[term] < 0):
-                    _detach(hessian, term, n_terms)
-        cholesky_solve(hessian, row.direction)
-        value = line_search(problem, work, row, value)
-    return update_gradient(work, row) <= tol
+def newton_direction(
+    problem: Problem, work: Work, row: Row, hessian: np.ndarray, error: float
+) -> None:
+    """Write the direction at an evaluated point, whose largest gradient is ``error``."""
+    write_hessian(problem, work, row, hessian)
+    for term in range(len(row.theta)):
+        row.direction[term] = -row.gradient[term]
+        if row.bounds[term] < np.inf:
+            # Absolute slack adds no curvature, so damp the directions that the support lacks.
+            hessian[term, term] += 0.1 * error / max(1.0, row.bounds[term])
+            near = row.bounds[term] - abs(row.theta[term]) < min(error, 1e-3)
+            if is_held(row, term) or (near and row.gradient[term] * row.theta[term] < 0):
+                _detach(hessian, term, len(row.theta))
+    cholesky_solve(hessian, row.direction)
 
 
 @inner_kernel

@@ -57,6 +57,8 @@ class Prior:
     def marginals(self) -> np.ndarray:
         """Return each label's probability, of shape (L,)."""
         weights, tail_weights = np.exp(self.log_weights), np.exp(self.tail_log_weights)
+        if self.sets is None and weights.min() == weights.max():
+            return np.full(self.n_labels, 0.5)
         totals = self.listed().matrix.T @ weights + tail_weights @ self.tail_chances
         return totals / (weights.sum() + tail_weights.sum())
 

@@ -3,26 +3,17 @@
 import numpy as np
 
 from ..runtime import inner_kernel
-from ._dual import Row, line_search, update_gradient
-from ._problem import Problem, Work
+from ._dual import Row
+from ._problem import Work
 
 
 @inner_kernel
-def scaling(problem: Problem, work: Work, row: Row, value: float, tol: float, limit: int) -> bool:
-    """Rescale one term at a time, for up to ``limit`` sweeps, and say whether that converged."""
+def scaling_direction(work: Work, row: Row, step: int) -> None:
+    """Write a direction that rescales the one term whose turn it is."""
     for term in range(len(row.theta)):
         row.direction[term] = 0.0
-    for _ in range(limit):
-        for term in range(len(row.theta)):
-            if update_gradient(work, row) <= tol:
-                return True
-            if abs(row.gradient[term]) > 0.1 * tol:
-                row.direction[term] = _log_factor(
-                    work.means[term], row.gradient[term], row.slack[term]
-                )
-                value = line_search(problem, work, row, value)
-                row.direction[term] = 0.0
-    return update_gradient(work, row) <= tol
+    term = step % len(row.theta)
+    row.direction[term] = _log_factor(work.means[term], row.gradient[term], row.slack[term])
 
 
 @inner_kernel

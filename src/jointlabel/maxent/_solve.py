@@ -5,22 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime import check_choice, check_number, kernel, require_memory
-from ._dual import Row, evaluate
-from ._lbfgs import HISTORY, LBFGS_ROWS, lbfgs
-from ._newton import newton
+from ..runtime import check_choice, check_number, require_memory
+from ._descent import LBFGS, NEWTON, SCALING, solve_rows
+from ._lbfgs import HISTORY, LBFGS_ROWS
 from ._prior import Prior
-from ._problem import Problem, Work, first_guess, label_moments, make_problem, make_work
-from ._scaling import scaling
-from ._tails import linearise
+from ._problem import first_guess, label_moments, make_problem, make_work
 from ._terms import MAX_ORDER, term_orders
 from ._tilted import Tilted
 
 PENALTIES = ("scaled", "quadratic", "absolute")
-_NEWTON, _LBFGS, _SCALING = range(3)
-_SOLVERS = {"newton": (_NEWTON, 200), "lbfgs": (_LBFGS, 5000), "scaling": (_SCALING, 50_000)}
-# Less slack than this is approached in stages, since contradictory moments then send θ far out.
-_FIRST_STAGE_SLACK = 1e-3
+_SOLVERS = {"newton": (NEWTON, 200), "lbfgs": (LBFGS, 5000), "scaling": (SCALING, 2_000_000)}
 
 
 @dataclass
@@ -58,18 +52,19 @@ class Solver:
         centres = label_moments(prior, terms, moments) if prior.n_tails else np.empty((n_rows, 0))
         method, default_limit = _SOLVERS[self._pick(prior, n_terms)]
         converged = np.zeros(n_rows, dtype=np.bool_)
-        _solve_rows(
+        limits = np.array(np.empty((0, 2)) if limits is None else limits, np.int64, order="C")
+        solve_rows(
             problem,
             make_work(problem),
-            (moments, slack, bounds, centres),
-            np.empty((0, 2), np.int64) if limits is None else np.array(limits, np.int64, order="C"),
+            (moments, slack, bounds, centres, limits),
             (method, float(self.tol), int(self.max_steps or default_limit)),
             _scratch(method, n_terms),
+            np.empty((4, n_terms)),
             theta,
             converged,
         )
         converged &= np.isfinite(theta).all(axis=1)
-        return Tilted(prior, terms, theta, centres, converged)
+        return Tilted(prior, problem, theta, centres, converged)
 
     def _relaxation(self, moments: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the quadratic slack (n, T) and the bounds on the multipliers (T,)."""
@@ -99,52 +94,7 @@ def slack_sizes(slack: Any, order: int) -> np.ndarray:
 
 
 def _scratch(method: int, n_terms: int) -> np.ndarray:
-    if method != _NEWTON:
+    if method != NEWTON:
         return np.zeros((LBFGS_ROWS, max(n_terms, HISTORY)))
     require_memory(8.0 * n_terms**2, f"Newton's method on {n_terms} terms", 'Use solver="lbfgs".')
     return np.zeros((n_terms + 4, n_terms))
-
-
-@kernel
-def _solve_rows(
-    problem: Problem,
-    work: Work,
-    data: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    limits: np.ndarray,
-    settings: tuple[int, float, int],
-    scratch: np.ndarray,
-    theta: np.ndarray,
-    converged: np.ndarray,
-) -> None:
-    moments, slack, bounds, centres = data
-    method, tol, limit = settings
-    n_terms = theta.shape[1]
-    staged, gradient = np.empty(n_terms), np.empty(n_terms)
-    direction, previous = np.empty(n_terms), np.empty(n_terms)
-    for index in range(len(theta)):
-        row = Row(moments[index], staged, bounds, theta[index], gradient, direction, previous)
-        if len(work.tail_weights):
-            linearise(problem, centres[index], work)
-        if len(limits):
-            for position in range(len(problem.sizes)):
-                legal = limits[index, 0] <= problem.sizes[position] <= limits[index, 1]
-                work.log_weights[position] = problem.log_weights[position] if legal else -np.inf
-        floor = _FIRST_STAGE_SLACK if method == _NEWTON and bounds[0] == np.inf else 0.0
-        last = False
-        while not last:
-            last = True
-            for term in range(n_terms):
-                staged[term] = max(slack[index, term], floor)
-                last &= slack[index, term] >= 0.5 * floor
-            if last:
-                for term in range(n_terms):
-                    staged[term] = slack[index, term]
-            goal = tol if last else max(tol, floor)
-            value = evaluate(problem, work, row)
-            if method == _NEWTON:
-                converged[index] = newton(problem, work, row, scratch, value, goal, limit)
-            elif method == _LBFGS:
-                converged[index] = lbfgs(problem, work, row, scratch, value, goal, limit)
-            else:
-                converged[index] = scaling(problem, work, row, value, goal, limit)
-            floor *= 0.1

@@ -5,7 +5,6 @@ A table of T terms is an integer array (T, 3), padded with -1.
 
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from numbers import Integral
 
 import numpy as np
 from scipy import sparse
@@ -17,14 +16,16 @@ def term_table(terms: Iterable[Sequence[int]]) -> np.ndarray:
     """Check terms such as ``[(0,), (1,), (0, 1)]``, and return their table."""
     rows: dict[tuple[int, ...], None] = {}
     for term in terms:
-        labels = tuple(term) if isinstance(term, Iterable) else ()
-        valid = all(isinstance(label, Integral) and label >= 0 for label in labels)
-        if not (valid and 1 <= len(labels) == len(set(labels)) <= MAX_ORDER):
+        labels = (
+            sorted(term) if isinstance(term, tuple | list | set | frozenset | np.ndarray) else []
+        )
+        valid = all(isinstance(label, int | np.integer) for label in labels)
+        if not (valid and 1 <= len(labels) == len(set(labels)) <= MAX_ORDER and labels[0] >= 0):
             raise ValueError(
                 f"The term {term!r} is not a tuple of one to three different label numbers, "
                 "such as (0,) or (0, 1)."
             )
-        row = (*sorted(labels), -1, -1)[:MAX_ORDER]
+        row = (*labels, -1, -1)[:MAX_ORDER]
         if row in rows:
             raise ValueError(f"The term {term!r} is listed twice.")
         rows[row] = None

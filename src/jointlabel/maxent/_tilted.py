@@ -9,7 +9,7 @@ from ..distributions import Deferred, Independent, LabelDistribution, Mixture, T
 from ..runtime import kernel
 from ._dual import energies
 from ._prior import Prior
-from ._problem import Problem, Work, make_problem, make_work
+from ._problem import Problem, Work, make_work
 from ._tails import FIELD, linearise, tilt_tails
 
 
@@ -25,13 +25,13 @@ class Tilted(Deferred):
     def __init__(
         self,
         prior: Prior,
-        terms: np.ndarray,
+        problem: Problem,
         theta: np.ndarray,
         centres: np.ndarray,
         converged: np.ndarray,
     ) -> None:
         self.prior = prior
-        self.terms = terms
+        self.problem = problem
         self.theta = theta
         self.centres = centres
         self.converged = converged
@@ -40,11 +40,13 @@ class Tilted(Deferred):
     @classmethod
     def stack(cls, parts: Sequence["Tilted"]) -> "Tilted":
         """Join the solutions of several chunks of rows."""
+        if len(parts) == 1:
+            return parts[0]
         fields = (np.concatenate([getattr(p, name) for p in parts]) for name in cls._row_fields)
-        return cls(parts[0].prior, parts[0].terms, *fields)
+        return cls(parts[0].prior, parts[0].problem, *fields)
 
     def _expand(self) -> LabelDistribution:
-        prior, problem = self.prior, make_problem(self.prior, self.terms)
+        prior, problem = self.prior, self.problem
         scores = np.empty((len(self), len(prior.log_weights)))
         fields = np.empty(self.centres.shape)
         log_weights = np.empty((len(self), prior.n_tails))
