@@ -1,0 +1,149 @@
+"""Fitting conditional trees of labels: a classifier for each value of a label's parent."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from ...distributions._tree import Tree
+from ...learners import Bank, fit_bank, take_rows
+from ...runtime import check_number, require_memory, row_chunks, track
+from ._branching import maximum_branching
+
+_N_FOLDS = 3
+_TOO_FEW_ROWS = 3
+_MAX_LABELS_FOR_ALL_ARCS = 16
+_AUTO_CANDIDATES = 3
+
+
+@dataclass(eq=False)
+class ConditionalForests:
+    """K forests over the same labels, as ``parents`` (K, L), with one bank for all their arcs."""
+
+    parents: np.ndarray
+    bank: Bank
+
+    def trees(self, X: Any) -> list[Tree]:
+        """Return each forest's distribution for these rows."""
+        logits = _by_parent_value(self.bank.logits(X), self.parents.ravel())
+        parts = np.split(logits, len(self.parents), axis=1)
+        return [Tree(*forest) for forest in zip(self.parents, parts, strict=True)]
+
+
+@dataclass
+class ForestLearner:
+    """Learns forests from rows X and dense labels Y (n, L), with a resolved base learner."""
+
+    estimator: Any
+    X: Any
+    Y: np.ndarray
+    n_jobs: int | None
+    seed: int
+
+    def on_rows(self, rows: np.ndarray) -> "ForestLearner":
+        """Return the learner for some of the rows."""
+        X = take_rows(self.X, rows)
+        return ForestLearner(self.estimator, X, self.Y[rows], self.n_jobs, self.seed)
+
+    def fit(
+        self, parents: np.ndarray, weights: np.ndarray | None = None, **options: Any
+    ) -> ConditionalForests:
+        """Fit forests ``parents`` (K, L) with row weights (n, K). Options go to ``fit_bank``."""
+        n_forests, n_labels = parents.shape
+        if weights is not None:
+            weights = np.repeat(weights, n_labels + (parents >= 0).sum(axis=1), axis=1)
+        children = np.tile(np.arange(n_labels), n_forests)
+        bank = self._fit_arcs(parents.ravel(), children, weights, **options)
+        return ConditionalForests(parents, bank)
+
+    def best_forest(self, n_candidates: int | str, weights: np.ndarray | None = None) -> np.ndarray:
+        """Return the parents (L,) with the best held-out log-likelihood, under row weights (n,)."""
+        return maximum_branching(self.arc_gains(n_candidates, weights))
+
+    def arc_gains(self, n_candidates: int | str, weights: np.ndarray | None = None) -> np.ndarray:
+        """Return each arc's held-out gain over no parent, at [parent, child]; 0 if not tried."""
+        n_rows, n_labels = self.Y.shape
+        gains = np.zeros((n_labels, n_labels))
+        positives = self.Y.sum(axis=0)
+        varied = (positives > 0) & (positives < n_rows)
+        if n_rows < _N_FOLDS or varied.sum() < 2:
+            return gains
+        row_weights = np.ones(n_rows) if weights is None else weights
+        alone = self._held_out_logits(np.full(n_labels, -1), np.arange(n_labels), weights)
+        strengths = _leftover_dependence(self.Y, expit(alone), row_weights)
+        strengths[~np.outer(varied, varied) | np.eye(n_labels, dtype=bool)] = -1.0
+        if isinstance(n_candidates, str):
+            n_candidates = n_labels if n_labels <= _MAX_LABELS_FOR_ALL_ARCS else _AUTO_CANDIDATES
+        ranks = np.argsort(np.argsort(-strengths, axis=0, kind="stable"), axis=0)
+        arcs = np.argwhere((ranks < n_candidates) & (strengths >= 0))
+        signs = 2 * self.Y - 1
+        baseline = row_weights @ log_expit(signs * alone)
+        for chunk in track(row_chunks(len(arcs), 16.0 * n_rows), "Scoring arcs"):
+            parents, children = arcs[chunk].T
+            logits = self._held_out_logits(parents, children, weights)
+            scores = row_weights @ log_expit(signs[:, children] * logits)
+            gains[parents, children] = scores - baseline[children]
+        return gains
+
+    def _held_out_logits(
+        self, parents: np.ndarray, children: np.ndarray, weights: np.ndarray | None
+    ) -> np.ndarray:
+        """Return each child's out-of-fold log-odds (n, A), given its parent's true value."""
+        folds = np.random.default_rng(self.seed).permutation(len(self.Y)) % _N_FOLDS
+        logits = np.empty((len(self.Y), len(children)))
+        for fold in range(_N_FOLDS):
+            held = folds == fold
+            kept_weights = None if weights is None else weights[~held]
+            bank = self.on_rows(~held)._fit_arcs(parents, children, kept_weights)
+            both = _by_parent_value(bank.logits(take_rows(self.X, held)), parents)
+            logits[held] = np.where(self.Y[held][:, parents], both[:, :, 1], both[:, :, 0])
+        return logits
+
+    def _fit_arcs(
+        self, parents: np.ndarray, children: np.ndarray, weights: np.ndarray | None, **options: Any
+    ) -> Bank:
+        """Fit a target for each root, and two for each other child: parent off, then parent on."""
+        arcs = np.repeat(np.arange(len(parents)), 1 + (parents >= 0))
+        parent_values = np.diff(arcs, prepend=-1) == 0
+        rows = self.Y[:, parents[arcs]] == parent_values
+        sizes = rows.sum(axis=0)
+        # A branch with too few rows of its own borrows its sibling's model.
+        rows ^= (sizes <= _TOO_FEW_ROWS) & (len(rows) - sizes > _TOO_FEW_ROWS)
+        rows |= parents[arcs] < 0
+        return fit_bank(
+            self.estimator,
+            self.X,
+            np.where(rows, self.Y[:, children[arcs]], np.float32(np.nan)),
+            sample_weight=weights,
+            n_jobs=self.n_jobs,
+            random_state=self.seed,
+            **options,
+        )
+
+
+def check_forest_search(shape: tuple[int, int], n_candidates: Any, n_forests: int = 1) -> None:
+    """Refuse a bad ``n_candidates``, or labels of a ``shape`` that would not fit in memory."""
+    if not (isinstance(n_candidates, str) and n_candidates == "auto"):
+        check_number('n_candidates, unless it is "auto",', n_candidates, 1, integer=True)
+    n_rows, n_labels = shape
+    require_memory(
+        48.0 * n_labels * (n_labels + n_rows * n_forests),
+        f"Learning trees over {n_labels:,} labels from {n_rows:,} rows",
+        "Use maxent, which takes any number of labels.",
+    )
+
+
+def _by_parent_value(logits: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    """Arrange the outputs (n, T) of a bank of A arcs as (n, A, 2)."""
+    last = np.cumsum(1 + (parents >= 0)) - 1
+    if logits.shape[1] != last[-1] + 1:
+        raise ValueError("A tree's classifiers do not match its arcs.")
+    return logits[:, np.column_stack([last - (parents >= 0), last])]
+
+
+def _leftover_dependence(Y: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return a score statistic (L, L) for each pair's dependence that X does not explain."""
+    residuals, variances = Y - chances, chances * (1 - chances)
+    # The 1 stops a single coincidence of two rare labels from looking strong.
+    return ((weights * residuals.T) @ residuals) ** 2 / ((weights * variances.T) @ variances + 1)

@@ -1,0 +1,147 @@
+"""The conditional Bernoulli mixture."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...distributions import Independent, LabelSets, Mixture, dense_labels
+from ...learners import Bank, ClassModel, fit_bank, fit_classes, resolve_learner
+from ...maxent import fit_bernoulli_mixture
+from ...runtime import draw_seeds, require_memory
+from .._base import JointModel
+from ._em import check_em_settings, run_em
+
+_N_STARTS = 10
+# Dropping such weights leaves most rare labels constant in most components, with nothing to fit.
+_NEGLIGIBLE = 1e-4
+
+
+@dataclass(eq=False)
+class GatedExperts:
+    """A classifier over K components, and a bank of each component's L labels in turn."""
+
+    gate: ClassModel
+    experts: Bank
+
+    def joint(self, X: Any) -> Mixture:
+        """Return the distribution of these rows."""
+        log_weights = self.gate.log_proba(X)
+        parts = np.split(self.experts.logits(X), log_weights.shape[1], axis=1)
+        return Mixture([Independent(logits) for logits in parts], log_weights)
+
+
+class BernoulliMixture(JointModel):
+    """A mixture of independent-label models, with shares that depend on x (Li et al. 2016).
+
+    A mixture of the labels alone, the best of ten starts, first groups the rows. Expectation-
+    maximisation (EM) then fits a multiclass gate, and each component's own label classifiers.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba`` and ``sample_weight``, optional
+        The base learner, for the gate too. The default is ``Logistic()``.
+    n_components : int, default=20
+        The number of components, or of distinct label sets if those are fewer.
+    max_iter : int, default=15
+        The most rounds of EM.
+    tol : float, default=1e-2
+        EM ends once a round changes the mean log-likelihood of a row by less than this.
+    objective : {"exact_match", "hamming", "f1"}, default="exact_match"
+        The score that ``predict`` serves.
+    n_jobs : int, optional
+        The number of joblib workers.
+    random_state : int or RandomState, optional
+        Seeds the starts, and a base learner that has no seed of its own.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The rounds of EM that were run.
+
+    Notes
+    -----
+    The search for the best set reads down each component's own best sets until no other can win,
+    or 256 a component have been read. The other queries are exact. The paper tunes the number of
+    components, and rules out the empty set if no training row has it; here no set is ruled out.
+    """
+
+    _takes_unknown = True
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_components: int = 20,
+        max_iter: int = 15,
+        tol: float = 1e-2,
+        objective: str = "exact_match",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_components = n_components
+        self.max_iter = max_iter
+        self.tol = tol
+        self.objective = objective
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+        check_em_settings(self.n_components, self.max_iter, self.tol)
+        n_rows, n_labels = Y.shape
+        require_memory(
+            32.0 * self.n_components * n_labels * n_rows,
+            f"A mixture of {self.n_components} models of {n_labels:,} labels on {n_rows:,} rows",
+            "Lower n_components, or use maxent, which takes any number of labels.",
+        )
+        estimator = resolve_learner(self.estimator, X, Y, np.ones(n_rows))
+        seed = draw_seeds(self.random_state, 1)[0]
+        cells = dense_labels(Y)
+        start = _group_by_labels(cells, self.n_components, seed)
+        n_components = start.shape[1]
+        targets = np.tile(np.where(cells < 0, np.float32(np.nan), cells), n_components)
+
+        def maximise(weights: np.ndarray, last: GatedExperts | None, n_steps: int) -> GatedExperts:
+            weights = np.where(weights < _NEGLIGIBLE, 0.0, weights)
+            weights /= weights.sum(axis=1, keepdims=True)
+            gate = fit_classes(
+                estimator,
+                X,
+                weights,
+                n_classes=n_components,
+                warm_start=None if last is None else last.gate,
+                max_iter=n_steps,
+                random_state=seed,
+            )
+            experts = fit_bank(
+                estimator,
+                X,
+                targets,
+                sample_weight=np.repeat(weights, n_labels, axis=1),
+                warm_start=None if last is None else last.experts,
+                max_iter=n_steps,
+                n_jobs=self.n_jobs,
+                random_state=seed,
+            )
+            return GatedExperts(gate, experts)
+
+        self._blend, self.n_iter_ = run_em(maximise, X, cells, start, self.max_iter, self.tol)
+
+    def _joint(self, X: Any) -> Mixture:
+        return self._blend.joint(X)
+
+    def _row_bytes(self) -> float:
+        return 64.0 * self._blend.experts.n_targets
+
+
+def _group_by_labels(cells: np.ndarray, n_components: int, seed: int) -> np.ndarray:
+    """Return the responsibilities (n, K) of a mixture fitted to the labels alone."""
+    # For this start only, an unknown cell is drawn at its label's known rate.
+    rates = (cells == 1).sum(axis=0) / np.maximum((cells >= 0).sum(axis=0), 1)
+    drawn = np.random.default_rng(seed).random(cells.shape) < rates
+    sets, positions = LabelSets.distinct(np.where(cells < 0, drawn, cells))
+    counts = np.bincount(positions).astype(float)
+    n_components = min(n_components, len(sets))
+    return fit_bernoulli_mixture(sets.matrix, counts, n_components, seed, _N_STARTS)[2][positions]
