@@ -82,12 +82,12 @@ def _fit_and_score(model: Any, fold: Fold, scoring: Scoring) -> Record:
             groups=fold.train_groups,
             random_state=scoring.seed,
         )
-        for metric, thresholds in tune_thresholds(*held_out).items():
-            answers[metric.replace("f1", "thresholds")] = ranking > thresholds
+        for name, thresholds in tune_thresholds(*held_out).items():
+            answers[name.replace("f1", "thresholds")] = ranking > thresholds
         seconds["tuning"] = time.perf_counter() - start
 
     scores: dict[str, float] = {}
-    undefined = {}
+    undefined: dict[str, list[str]] = {}
     available = {"sets": own, "scores": ranking, "joint": joint}
     for metric in metrics:
         if available[metric.needs] is not None:

@@ -20,7 +20,7 @@ def judge_dataset(dataset: Record, results: list[Record], metric: str, settings:
     scored = [result for result in results if result["scores"][metric] is not None]
     scored.sort(key=lambda result: _as_loss(result["scores"][metric], metric))
     ratio = dataset["test_to_train"] if settings["test"] == "corrected" else 0.0
-    pairs = []
+    pairs: list[Record] = []
     for ahead, behind in combinations(scored, 2):
         folds = np.array([ahead["fold_scores"][metric], behind["fold_scores"][metric]], float)
         differences = np.subtract(*folds[:, ~np.isnan(folds).any(axis=0)])

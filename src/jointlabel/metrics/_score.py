@@ -126,7 +126,7 @@ def _choose(names: Iterable[str] | None, given: dict[str, bool]) -> list[Metric]
 
 
 def _rank(wanted: list[Metric], truth: np.ndarray, ranking: np.ndarray) -> dict[str, float]:
-    values = {}
+    values: dict[str, float] = {}
     for metric in wanted:
         if metric.name in ("ranking_loss", "coverage", "average_precision"):
             if metric.name not in values:

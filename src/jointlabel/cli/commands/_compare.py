@@ -58,7 +58,7 @@ def command(
         _flag(
             "matched|own",
             "Give each metric the answer that suits it, or score each method's own predictions, "
-            "which is about three times as fast.",
+            "which is three to four times as fast.",
             panel=_SCORING,
         ),
     ] = "matched",

@@ -29,7 +29,7 @@ class TunedThresholds(MultiLabelModel):
     """Predict the labels whose probability passes a threshold tuned on held-out training rows.
 
     A threshold of one half seldom suits F1, least of all on rare labels. Fitting costs ``cv``
-    smaller fits and one full fit of ``estimator``: about ``cv`` times a plain fit.
+    smaller fits and one full fit of ``estimator``.
 
     Parameters
     ----------
