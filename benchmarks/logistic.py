@@ -47,7 +47,7 @@ def bank_row(name, X, Y):
         fitted[C] = Logistic(C=C, standardize=False).fit(X, Y)
 
     solvers = ["lbfgs", "liblinear"]
-    trials = best_times(*(partial(loop, solver, Y.T[::12]) for solver in solvers), repeats=1)
+    trials = best_times(*(partial(loop, solver, Y.T[::20]) for solver in solvers), repeats=1)
     solver = solvers[trials.argmin()]
     ours, peer, auto = best_times(
         partial(fit, 1.0), partial(loop, solver), partial(fit, "auto"), repeats=2
@@ -80,8 +80,8 @@ def main():
     warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn")
     X, Y = load("bibtex")
     banks = [
-        bank_row("generated, dense", *generated(10_000, 200)),
-        bank_row("generated, sparse", *generated(10_000, 20_000, words_per_row=40)),
+        bank_row("generated, dense", *generated(5_000, 200)),
+        bank_row("generated, sparse", *generated(5_000, 20_000, words_per_row=40)),
         bank_row("bibtex, first 100 labels", X, Y[:, :N_TARGETS]),
     ]
     times = ["`Logistic`, s", "scikit-learn, s", "Times as fast"]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
@@ -83,6 +84,7 @@ class Logistic(ClassifierMixin, BaseEstimator):
             self.classes_ = np.tile([0, 1], (y.shape[1], 1))
         else:
             y = column_or_1d(as_dense(y), warn=True)
+            assert_all_finite(y, input_name="y")
             check_classification_targets(y)
             self.classes_, codes = np.unique(y, return_inverse=True)
             y = codes[:, None] if len(self.classes_) <= 2 else one_hot(codes, len(self.classes_))

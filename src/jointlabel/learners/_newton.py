@@ -20,6 +20,13 @@ def _ratio(top: np.ndarray, bottom: np.ndarray, where: np.ndarray) -> np.ndarray
     return np.divide(top, bottom, out=np.zeros(top.shape, top.dtype), where=where & (bottom > 0))
 
 
+def _sums(rows: np.ndarray) -> np.ndarray:
+    """Return column sums (1, width), in parts, since one long float32 sum drifts."""
+    ones = np.ones((1, min(len(rows), 2048)), rows.dtype)
+    parts = (rows[start : start + ones.size] for start in range(0, len(rows), ones.size))
+    return np.sum([ones[:, : len(part)] @ part for part in parts], 0, float).astype(rows.dtype)
+
+
 class Newton:
     """The state of one block's fit, which can be carried on at another penalty.
 
@@ -44,7 +51,6 @@ class Newton:
         self.scores, self.change, self.trial = (
             aligned_zeros(n_rows, width, design.dtype) for _ in range(3)
         )
-        self.ones = np.ones((1, n_rows), design.dtype)
         if start is None:
             self.variables[-1] = loss.start()
         else:
@@ -66,7 +72,7 @@ class Newton:
         self.damping = np.full(active.shape, max(1, strongest / 100) if self.cold else 1, dtype)
         self.cold = False
         for _ in range(max_iter):
-            mass = self.ones @ loss.curvature + dtype(1e-20)
+            mass = _sums(loss.curvature) + dtype(1e-20)
             self._linearise(mass)
             gain = self._find_step(mass, active, forcing)
             objective, sizes = self._take_step(mass, gain)
@@ -83,7 +89,7 @@ class Newton:
     def _linearise(self, mass: np.ndarray) -> None:
         """Set the remainder to the downhill gradient, and the inverse to the preconditioner."""
         loss, remainder, inverse = self.loss, self.remainder, self.inverse
-        total = self.ones @ loss.slope
+        total = _sums(loss.slope)
         add_scaled(self.change, loss.slope, -total / mass, loss.curvature)
         np.multiply(self.variables, self.penalty[:, None], out=remainder)
         self.design.backward(self.change, remainder[:-1])
