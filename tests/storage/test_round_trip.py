@@ -166,7 +166,7 @@ class Homemade(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X):
-        return np.tile([1 - self.share_, self.share_], (len(X), 1))
+        return np.tile([1 - self.share_, self.share_], (X.shape[0], 1))
 
 
 def test_an_outside_type_is_not_built_until_it_is_trusted(path):

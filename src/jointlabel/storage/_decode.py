@@ -85,7 +85,8 @@ def _object(kind: Any, state: dict[str, Any]) -> Any:
     for name in state:
         if name.startswith("__") or inspect.isroutine(getattr(kind, name, None)):
             raise ValueError(f"it replaces {kind.__name__}.{name}")
-    if hasattr(kind, "_fields"):
+    instance: Any
+    if issubclass(kind, tuple):
         instance = kind(**state)
     else:
         instance = object.__new__(kind)
@@ -115,9 +116,11 @@ def _sparse(
     return SPARSE_TYPES[form]((data, indices, indptr), shape=shape)
 
 
-def _random_state(words: np.ndarray, position: int, *normal: Any) -> np.random.RandomState:
+def _random_state(
+    words: np.ndarray, position: int, has_normal: int, normal: float
+) -> np.random.RandomState:
     if words.shape != (_TWISTER_WORDS,) or not 0 <= position <= _TWISTER_WORDS:
         raise ValueError("a random state is out of range")
     generator = np.random.RandomState(0)
-    generator.set_state(("MT19937", words, position, *normal))
+    generator.set_state(("MT19937", words, position, has_normal, normal))
     return generator

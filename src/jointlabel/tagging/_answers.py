@@ -40,10 +40,21 @@ def require_joint(model: Any, job: str) -> None:
         )
 
 
-def answer(
-    model: Any, question: Question, X: Any, known: Any, truth: Any, row_names: Any
-) -> Answers:
-    """Answer for one chunk of features. ``known`` and ``truth`` are (n, L) with NaN, or None."""
+def no_answers(question: Question, n_labels: int) -> Answers:
+    """Return the answers for a table with no rows."""
+    found: Answers = {"sets": np.empty((0, n_labels), np.int8), "confidence": np.empty(0)}
+    if question.probabilities:
+        found["probabilities"] = np.empty((0, n_labels))
+    if count := question.runners_up:
+        found |= {
+            "others": np.empty((0, count, n_labels)),
+            "other_confidence": np.empty((0, count)),
+        }
+    return found
+
+
+def answer(model: Any, question: Question, X: Any, known: Any, truth: Any) -> Answers:
+    """Answer for a chunk of features. The DataFrame ``known`` and ``truth`` are (n, L) or None."""
     if not hasattr(model, "predict_joint"):
         found = {"sets": model._answer("_predict", X, np.int8)}
         found["confidence"] = np.full(len(found["sets"]), np.nan)
@@ -53,8 +64,8 @@ def answer(
     joint = original = model.predict_joint(X)
     if question.rules is not None:
         joint = question.rules.apply(joint)
-    if known is not None and not np.isnan(known).all():
-        joint = _condition(joint, known, row_names)
+    if known is not None and known.notna().any(axis=None):
+        joint = _condition(joint, known.to_numpy(), known.index)
     if joint is original and question.objective is None:
         sets = model._decode(joint)
     else:

@@ -21,6 +21,6 @@ def suspects(
         "confidence": answers["confidence"],
     }
     # A row that is merely hard gives every set a low probability, so the two sets are compared.
-    doubt = np.log(answers["confidence"]) - answers["log_prob"]
+    doubt = answers["confidence"] * (np.log(answers["confidence"]) - answers["log_prob"])
     order = np.argsort(-doubt, kind="stable")
     return pd.DataFrame(columns, index=index).iloc[order[~is_right(given, sets)[order]]]

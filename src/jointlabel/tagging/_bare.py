@@ -35,7 +35,7 @@ def as_tagger(model: Any, place: object = "The file") -> Tagger:
     tagger.classes_ = np.tile([0, 1], (len(model.label_names_), 1))
     tagger.held_out_ = tagger.triage_ = tagger._spreads = tagger._baseline = None
     kinds = tagger.features_.column_kinds()
-    tagger._layout = table_layout(model.label_names_, kinds, True) if kinds else None
+    tagger._layout = table_layout(model.label_names_, kinds) if kinds else None
     return tagger
 
 

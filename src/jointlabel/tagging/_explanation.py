@@ -5,25 +5,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ..learners import LinearBank
 
-# Letter n-grams and the axes of an embedding mean nothing to a reader.
-_UNREADABLE = re.compile(r": \[.{2,}\]$| embedding \d+$", re.DOTALL)
+# Letter n-grams, a text's edges and the axes of an embedding mean little to a reader.
+_UNREADABLE = re.compile(r": \[ ?\S+ ?\]$|<edge>| embedding \d+$")
 _MOST_WIDTH = 1_000_000
 _SAMPLE_ROWS = 10_000
+# A feature seen in fewer rows than this counts for less.
+_FEW_ROWS = 5
 
 
 def feature_spreads(X: Any) -> np.ndarray | None:
-    """Return each feature's standard deviation, which puts their weights on one scale."""
+    """Return the usual size of each feature's change, which puts their weights on one scale.
+
+    It is the standard deviation of a feature that is never zero, and about the usual value of one
+    that is mostly zero. The deviation alone would favour the commonest words.
+    """
     if X.shape[1] > _MOST_WIDTH:
         return None
     X = X[:: X.shape[0] // _SAMPLE_ROWS + 1].astype(np.float64)
-    if not sparse.issparse(X):
-        return X.std(axis=0).astype(np.float32)
-    variance = X.multiply(X).mean(axis=0) - X.mean(axis=0) ** 2
-    return np.sqrt(np.maximum(variance, 0)).astype(np.float32)
+    variance = np.maximum((X * X).mean(axis=0) - X.mean(axis=0) ** 2, 0)
+    filled = np.maximum((X != 0).sum(axis=0), _FEW_ROWS) / max(X.shape[0], _FEW_ROWS)
+    return np.sqrt(variance / filled).astype(np.float32)
 
 
 def strongest_features(

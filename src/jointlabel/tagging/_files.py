@@ -64,7 +64,7 @@ def _known_cells(rows: pd.DataFrame, data: Dataset, names: list[str]) -> pd.Data
         for label, place in enumerate(match_columns(names + new, label_columns)):
             silent = True if place is None else _is_blank(rows[label_columns[place]])
             cells[(cells[:, label] == 0) & silent, label] = np.nan
-    return pd.DataFrame(cells, columns=names + new)
+    return pd.DataFrame(cells, index=rows.index, columns=names + new)
 
 
 def _is_blank(column: pd.Series) -> np.ndarray:

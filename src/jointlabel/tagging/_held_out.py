@@ -39,7 +39,7 @@ def commonest_set(Y: sparse.csr_array) -> np.ndarray:
     if not len(rows := complete_rows(Y)):
         return np.zeros(Y.shape[1], np.int8)
     sets, positions = LabelSets.distinct(Y[rows])
-    return sets.take(np.bincount(positions).argmax(keepdims=True))[0]
+    return sets.take(np.array([np.bincount(positions).argmax()]))[0]
 
 
 def is_right(truth: np.ndarray, sets: np.ndarray) -> np.ndarray:

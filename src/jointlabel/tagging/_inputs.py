@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from ..data import Dataset, Layout, match_columns
+from ..data.tables._values import typed_column
 from ..distributions import parse_labels
 
 
@@ -115,19 +116,31 @@ def layout_of(X: Any, y: Any, label_names: list[str], features: Any) -> Layout |
             if kinds.get(name) != "ignore"
         }
         return dataclasses.replace(X.layout, column_kinds=used)
-    return table_layout(label_names, kinds, hasattr(y, "columns")) if kinds else None
+    return table_layout(label_names, kinds) if kinds else None
 
 
-def table_layout(label_names: list[str], kinds: dict[str, str], by_columns: bool) -> Layout:
+def table_layout(label_names: list[str], kinds: dict[str, str]) -> Layout:
     """Describe a table whose feature columns have these kinds."""
     return Layout(
         "table",
         list(label_names),
-        label_columns=list(label_names) if by_columns else [],
         columns=list(kinds),
         column_kinds=dict(kinds),
         numeric=False,
     )
+
+
+def as_in_training(X: Any, layout: Layout | None) -> Any:
+    """Read cells such as 01/02/2024 or 1,234 in a raw DataFrame as the training file meant them."""
+    if layout is None or not hasattr(X, "columns"):
+        return X
+    names = [name for name in layout.column_kinds if layout.conventions.get(name)]
+    X = X.copy(deep=False)
+    for name, place in zip(names, match_columns(names, list(map(str, X.columns))), strict=True):
+        if place is not None and (column := X.iloc[:, place]).dtype.kind in "OU":
+            typed = typed_column(column, layout.column_kinds[name], layout.conventions[name])
+            X.isetitem(place, typed.array)
+    return X
 
 
 class NumberFeatures:

@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..data import Dataset, Layout, read
+from ..data import Dataset, Layout, match_columns, read
 from ..decisions import Rules
 from ..distributions import LabelDistribution
 from ..learners import take_rows
@@ -83,7 +83,7 @@ class Tagger(TableModel):
         LabelDistribution
         """
         rows = self._check_rows(X)
-        return self.estimator_.predict_joint(self.features_.transform(rows))
+        return self.estimator_.predict_joint(self._numbers(rows))
 
     def tag(
         self,
@@ -181,7 +181,12 @@ class Tagger(TableModel):
         Dataset
         """
         check_is_fitted(self)
-        return read(source, labels, like=self._layout, **reading)
+        data = read(source, labels, like=self._layout, **reading)
+        # A model fitted in Python knows no label columns, but may find its labels' own names.
+        unlabelled = labels is None and data.Y is None
+        if unlabelled and None not in match_columns(self.label_names_, data.feature_names):
+            return read(source, self.label_names_, like=self._layout, **reading)
+        return data
 
     def evaluate(self, X: Any, y: Any = None) -> dict[str, Any]:
         """Score predictions on tagged rows. A tag that training never saw counts as a miss.
@@ -220,7 +225,8 @@ class Tagger(TableModel):
         -------
         DataFrame
             ``label``, ``feature`` and ``effect``: the change in the log odds of the label's own
-            classifier when the feature rises by one standard deviation.
+            classifier when a word or category is present, or a number rises by one standard
+            deviation.
         """
         check_is_fitted(self)
         check_number("top", top, 1, integer=True)
@@ -240,8 +246,8 @@ class Tagger(TableModel):
         -------
         DataFrame
             The rows whose ``given_labels`` differ from the ``suggested_labels``, under X's index,
-            with ``given_probability`` and the suggestion's ``confidence``. Those come first in
-            which the second is the most times the first.
+            with ``given_probability`` and the suggestion's ``confidence``. They are ranked by
+            ``confidence * log(confidence / given_probability)``.
         """
         check_number("cv", cv, 2, integer=True)
         judge = clone(self)
@@ -255,9 +261,12 @@ class Tagger(TableModel):
         return suspects(Y[tested].toarray(), answers, judge.label_names_, separator, index[tested])
 
     def _tag(self, question: Question, threshold: float | None, X: Any, known: Any) -> pd.DataFrame:
-        names, extra = self.label_names_, []
+        names = self.label_names_
+        extra: list[str] = []
         if known is not None:
-            known, extra, kept = known_cells(X, known, names)
+            index = row_index(X if hasattr(X, "iloc") or not hasattr(known, "iloc") else known)
+            cells, extra, kept = known_cells(X, known, names)
+            known = pd.DataFrame(cells, index=index)
         answers = self._ask(X, question, known)
         if extra:
             answers["sets"] = np.hstack([answers["sets"], kept])

@@ -20,7 +20,7 @@ from ..models import MultiLabelModel, make_model
 from ..models.wrappers import Constrained
 from ..models.wrappers._joint_wrapper import named_labels
 from ..runtime import check_choice, track
-from ._answers import Answers, Question, answer, join, require_joint
+from ._answers import Answers, Question, answer, join, no_answers, require_joint
 from ._explanation import feature_spreads
 from ._held_out import (
     FEWEST_ROWS,
@@ -33,6 +33,7 @@ from ._held_out import (
 from ._inputs import (
     NumberFeatures,
     aligned_examples,
+    as_in_training,
     as_rows,
     is_numbers,
     layout_of,
@@ -45,6 +46,9 @@ _MOST_SHOWN = 5
 
 class TableModel(MultiLabelModel):
     """Features and a model as one estimator. ``Tagger`` documents the settings."""
+
+    features_: Any
+    _baseline: Any
 
     def __init__(
         self,
@@ -82,11 +86,11 @@ class TableModel(MultiLabelModel):
         -------
         self
         """
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         rows, Y, _ = self._start(X, y)
         if validation is not None:
-            pair = validation if isinstance(validation, tuple) else (validation, None)
-            validation = aligned_examples(*pair, self.label_names_)[:2]
+            X_more, y_more = validation if isinstance(validation, tuple) else (validation, None)
+            validation = aligned_examples(X_more, y_more, self.label_names_)[:2]
         self._fit(rows, Y, None)
         self._layout = layout_of(X, y, self.label_names_, self.features_)
         self._baseline = commonest_set(Y)
@@ -116,7 +120,7 @@ class TableModel(MultiLabelModel):
             return rows, Y, index
         return take_rows(rows, kept), Y[kept], index[kept]
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: None) -> None:
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
         model = self._new_model()
         if not is_numbers(X):
             self.features_ = TableFeatures(self.embed, columns=self.columns).fit(X)
@@ -197,6 +201,7 @@ class TableModel(MultiLabelModel):
         for train, test in track(folds, "Held-out folds"):
             fold = clone(self)
             fold.label_names_, fold._feature_names = self.label_names_, self._feature_names
+            fold._layout = None
             with _ignoring("Label .* can never be on|Cells of"):
                 fold._fit(take_rows(X, train), Y[train], None)
                 question = Question(self.objective)
@@ -209,18 +214,23 @@ class TableModel(MultiLabelModel):
         ask = partial(answer, self.estimator_, question)
 
         def ask_chunk(rows: Any, *by_row: Any) -> Answers:
-            return join(self.estimator_._map_chunks(ask, self.features_.transform(rows), *by_row))
+            return join(self.estimator_._map_chunks(ask, self._numbers(rows), *by_row))
 
         self._check_objective(self.estimator_)
-        return join(self._map_chunks(ask_chunk, X, known, truth, row_index(X)))
+        if not X.shape[0]:
+            return no_answers(question, len(self.label_names_))
+        return join(self._map_chunks(ask_chunk, X, known, truth))
 
     def _predict(self, X: Any) -> np.ndarray:
         if self.objective is None:
-            return self.estimator_._answer("_predict", self.features_.transform(X), np.int8)
+            return self.estimator_._answer("_predict", self._numbers(X), np.int8)
         return self._ask(X, Question(self.objective))["sets"]
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        return self.estimator_._answer("_predict_proba", self.features_.transform(X), np.float64)
+        return self.estimator_._answer("_predict_proba", self._numbers(X), np.float64)
+
+    def _numbers(self, X: Any) -> Any:
+        return self.features_.transform(as_in_training(X, self._layout))
 
     def _check_rows(self, X: Any) -> Any:
         check_is_fitted(self)
