@@ -3,6 +3,7 @@
 from ._calibration import Calibration, confidence_and_correctness
 from ._conformal import ConformalSets
 from ._constraints import Constraints
+from ._reweighted import Reweighted
 from ._ruled import Ruled
 from ._rules import Rules
 from ._triage import Triage
@@ -11,6 +12,7 @@ __all__ = [
     "Calibration",
     "ConformalSets",
     "Constraints",
+    "Reweighted",
     "Ruled",
     "Rules",
     "Triage",

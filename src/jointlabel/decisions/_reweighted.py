@@ -4,14 +4,13 @@ import numpy as np
 
 from ..distributions import LabelDistribution, set_keys, substream
 from ..distributions._answers import size_moments_of
-from ..distributions._mixture import repeats
 from ..distributions._table import draw_positions, largest, normalise, pad
 
 
 class Reweighted(LabelDistribution):
     """``base`` with new probabilities for a head of K sets, and one factor for all other sets.
 
-    The head must stay ahead of every other set. Each query is then as exact as it is in ``base``.
+    The head holds the best sets of ``base``. Each query is as exact as it is in ``base``.
 
     Parameters
     ----------
@@ -58,11 +57,14 @@ class Reweighted(LabelDistribution):
 
     def _top_k(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         sets, scores = self.head, self.new
-        if ((scores > -np.inf).sum(axis=1) < k).any():
-            more, log_probs = self.base._top_k(k)
-            unlisted = (self._find(more) < 0) & ~repeats(more)
-            log_probs = np.where(unlisted, log_probs + self.log_factor[:, None], -np.inf)
-            sets, scores = np.hstack([sets, more]), np.hstack([scores, log_probs])
+        ceiling = np.where(self.old > -np.inf, self.old, 0.0).min(axis=1) + self.log_factor
+        if len(rows := np.flatnonzero((scores >= ceiling[:, None] - 1e-12).sum(axis=1) < k)):
+            part = self._take(rows)
+            depth = min(k + self.head.shape[1], 2**self.n_labels)
+            more, log_probs = part.base._top_k(depth)
+            log_probs = np.where(part._find(more) < 0, log_probs, -np.inf)
+            sets, scores = pad(sets, scores, sets.shape[1] + depth)
+            sets[rows, -depth:], scores[rows, -depth:] = more, log_probs + part.log_factor[:, None]
         best, rows = largest(scores, min(k, scores.shape[1])), np.arange(len(self))[:, None]
         return pad(sets[rows, best], scores[rows, best], k)
 

@@ -1,0 +1,5 @@
+"""The model that picks itself."""
+
+from ._auto import Auto
+
+__all__ = ["Auto"]

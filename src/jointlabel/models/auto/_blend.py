@@ -1,0 +1,148 @@
+"""From the members' opinions to one distribution: mix them, then rerank the best sets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import logit, softmax
+
+from ...decisions import Calibration, Reweighted
+from ...distributions import Deferred, LabelDistribution, LabelSets, Mixture, Table
+from ._reranker import Candidates, Reranker
+from ._voters import Ballot
+
+N_CANDIDATES = 32
+_N_BLOCKS = 4
+_N_EM_STEPS = 50
+_PRIOR_ROWS = 5.0
+_VOTE_FLOOR = 0.01
+_MAX_GAP = 40.0
+
+
+@dataclass(eq=False)
+class Blend:
+    """How to combine a linear model's joint with the other members' ballots.
+
+    ``counts`` (S,) says how often training saw each of ``sets``.
+    """
+
+    sets: LabelSets
+    counts: np.ndarray
+    weights: np.ndarray
+    reranker: Reranker
+    calibration: Calibration
+
+    def combine(self, linear: LabelDistribution, ballots: list[Ballot]) -> LabelDistribution:
+        """Return the distribution of a chunk of rows, before calibration."""
+        mixture = Mixture(_members(linear, ballots), np.log(self.weights))
+        head, candidates = _shortlist(mixture, ballots, self.sets, self.counts)
+        return Reweighted(mixture, head, candidates.log_probs, *self.reranker.rerank(candidates))
+
+
+class Blended(Deferred):
+    """A blend's distribution. Votes take much room, so they are cast a chunk at a time."""
+
+    _row_fields = ("X", "linear")
+
+    def __init__(self, X: Any, linear: LabelDistribution, voters: list[Any], blend: Blend) -> None:
+        self.X = X
+        self.linear = linear
+        self.voters = voters
+        self.blend = blend
+        self.n_labels = linear.n_labels
+        self._n_unconverged = linear._n_unconverged
+
+    def _expand(self) -> LabelDistribution:
+        ballots = [ballot for voter in self.voters for ballot in voter.ballots(self.X)]
+        return self.blend.combine(self.linear, ballots)
+
+    def _row_bytes(self, n_sets: int) -> float:
+        voting = sum(voter.row_bytes() for voter in self.voters)
+        return voting + self.linear._row_bytes(n_sets + N_CANDIDATES)
+
+
+HeldOut = list[tuple[LabelDistribution, list[Ballot], np.ndarray]]
+
+
+def fit_blend(
+    chunks: HeldOut, sets: LabelSets, counts: np.ndarray
+) -> tuple[Blend, np.ndarray, np.ndarray]:
+    """Learn from chunks of held-out rows: the linear joint, the ballots and the true sets.
+
+    Also return each row's confidence, and whether its best set was right, under a reranker that
+    was fitted on other rows.
+    """
+    # Each query goes to a slice, so that a chunk's working form is dropped afterwards.
+    truth_scores = [
+        np.hstack([member._log_prob(truth[:, None]) for member in _members(linear[:], ballots)])
+        for linear, ballots, truth in chunks
+    ]
+    weights = _mixing_weights(np.vstack(truth_scores))
+    lists, found = [], []
+    for linear, ballots, truth in chunks:
+        mixture = Mixture(_members(linear[:], ballots), np.log(weights))
+        head, listed = _shortlist(mixture, ballots, sets, counts, truth)
+        hits = (head == truth[:, None]).all(axis=2) & (listed.log_probs > -np.inf)
+        lists.append(listed)
+        found.append(np.where(hits.any(axis=1), hits.argmax(axis=1), -1))
+    candidates = Candidates(*map(np.concatenate, zip(*lists, strict=True)))
+    places = np.concatenate(found)
+    log_probs = np.empty(candidates.log_probs.shape)
+    for block in range(_N_BLOCKS):
+        inside = np.arange(len(places)) % _N_BLOCKS == block
+        reranker = Reranker.fit(candidates.take(~inside), places[~inside])
+        log_probs[inside] = reranker.rerank(candidates.take(inside))[0]
+    confidence, correct = np.exp(log_probs.max(axis=1)), log_probs.argmax(axis=1) == places
+    calibration = Calibration.fit(confidence, correct)
+    blend = Blend(sets, counts, weights, Reranker.fit(candidates, places), calibration)
+    return blend, calibration.adjust(confidence), correct
+
+
+def _members(linear: LabelDistribution, ballots: list[Ballot]) -> list[LabelDistribution]:
+    with np.errstate(divide="ignore"):
+        scores = [np.log(np.maximum(ballot.votes, 0), dtype=float) for ballot in ballots]
+    tables = [Table.from_scores(b.sets, s)[0] for b, s in zip(ballots, scores, strict=True)]
+    return [linear, *tables]
+
+
+def _mixing_weights(log_probs: np.ndarray) -> np.ndarray:
+    """Maximise the likelihood of the true sets (n, members) by EM, keeping every member in."""
+    weights = np.full(log_probs.shape[1], 1 / log_probs.shape[1])
+    for _ in range(_N_EM_STEPS):
+        shares = softmax(np.maximum(log_probs, -1e30) + np.log(weights), axis=1)
+        totals = shares.sum(axis=0) + _PRIOR_ROWS
+        weights = totals / totals.sum()
+    return weights
+
+
+def _shortlist(
+    mixture: Mixture,
+    ballots: list[Ballot],
+    sets: LabelSets,
+    counts: np.ndarray,
+    truth: np.ndarray | None = None,
+) -> tuple[np.ndarray, Candidates]:
+    """Return the mixture's best sets (n, K, L), with what each member makes of them.
+
+    ``truth`` (n, L) is given for training rows, which must not count their own set as seen.
+    """
+    head, log_probs = mixture._top_k(min(N_CANDIDATES, 2**mixture.n_labels))
+    linear, places = mixture.components[0], sets.find(head)
+    seen = np.where(places < 0, 0, counts[places])
+    if truth is not None:
+        seen = seen - (head == truth[:, None]).all(axis=2)
+    by_set = [log_probs, linear._log_prob(head), np.log(seen + 0.5), seen > 0]
+    chances = linear._marginals().clip(1e-9, 1 - 1e-9)
+    by_label = [np.ones(chances.shape), logit(chances)]
+    for _, voted_sets, votes in ballots:
+        places = voted_sets.find(head)
+        shares = np.where(places < 0, 0.0, np.take_along_axis(votes, places, 1))
+        by_set += [shares, np.log(np.maximum(shares, 0) + _VOTE_FLOOR)]
+        chances = votes @ voted_sets.matrix
+        by_label += [
+            2 * chances - 1,
+            logit(_VOTE_FLOOR + (1 - 2 * _VOTE_FLOOR) * chances.clip(0, 1)),
+        ]
+    evidence = np.concatenate([np.stack(by_set, axis=2), head @ np.stack(by_label, axis=2)], axis=2)
+    # Only differences within a row matter, and one far-off candidate must not swamp the rest.
+    return head, Candidates(log_probs, (evidence - evidence[:, :1]).clip(-_MAX_GAP, _MAX_GAP))

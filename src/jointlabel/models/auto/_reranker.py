@@ -1,0 +1,78 @@
+"""A log-linear model that chooses among each row's few candidate sets."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_softmax
+
+from ...decisions import Calibration
+
+_PENALTY = 3.0
+_MAX_STEPS = 25
+_TOLERANCE = 1e-3
+# Drawing a set takes about this many tries at worst.
+_MAX_TAIL_FACTOR = 4.0
+
+
+class Candidates(NamedTuple):
+    """Each row's K candidates: their log-probabilities (n, K) so far, and evidence (n, K, F)."""
+
+    log_probs: np.ndarray
+    evidence: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Candidates":
+        """Keep some of the rows."""
+        return Candidates(self.log_probs[rows], self.evidence[rows])
+
+    def mass(self) -> np.ndarray:
+        """Return the probability (n,) that the truth is a candidate."""
+        return np.minimum(np.exp(self.log_probs).sum(axis=1), 1.0)
+
+
+@dataclass(eq=False)
+class Reranker:
+    """Weights on the evidence, and a calibration of the candidates' total probability."""
+
+    weights: np.ndarray
+    mass: Calibration
+
+    @classmethod
+    def fit(cls, candidates: Candidates, places: np.ndarray) -> "Reranker":
+        """Learn from the place (n,) of each row's true set among its candidates, or -1."""
+        listed = places >= 0
+        weights = _fit_weights(candidates.take(listed), places[listed])
+        return cls(weights, Calibration.fit(candidates.mass(), listed))
+
+    def rerank(self, candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
+        """Return the candidates' new log-probabilities (n, K), and all others' log-factor (n,)."""
+        mass = candidates.mass()
+        tail = np.maximum(1 - mass, 1e-12)
+        factor = np.clip((1 - self.mass.adjust(mass)) / tail, 1e-3, _MAX_TAIL_FACTOR)
+        # Where candidates hold almost nothing, 1 - factor * (1 - mass) would round to zero.
+        new_mass = np.maximum(1 - factor * (1 - mass), np.maximum(1e-3 * mass, 1e-300))
+        within = log_softmax(candidates.log_probs + candidates.evidence @ self.weights, axis=1)
+        return within + np.log(new_mass)[:, None], np.log(factor)
+
+
+def _fit_weights(candidates: Candidates, places: np.ndarray) -> np.ndarray:
+    """Maximise the penalised likelihood by Newton's method. Zero weights change nothing."""
+    log_probs, evidence = candidates
+    rows, weights = np.arange(len(places)), np.zeros(evidence.shape[2])
+
+    def evaluate(trial: np.ndarray) -> tuple[float, np.ndarray]:
+        within = log_softmax(log_probs + evidence @ trial, axis=1)
+        return _PENALTY * trial @ trial / 2 - within[rows, places].sum(), np.exp(within)
+
+    loss, chances = evaluate(weights)
+    for _ in range(_MAX_STEPS):
+        centred = evidence - chances[:, None] @ evidence
+        gradient = _PENALTY * weights - centred[rows, places].sum(axis=0)
+        spread = (centred * np.sqrt(chances)[:, :, None]).reshape(-1, len(weights))
+        step = np.linalg.solve(spread.T @ spread + _PENALTY * np.eye(len(weights)), gradient)
+        if gradient @ step < _TOLERANCE:
+            break
+        while (trial := evaluate(weights - step))[0] > loss:
+            step /= 2
+        weights, (loss, chances) = weights - step, trial
+    return weights
