@@ -8,11 +8,13 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 LANES = 16
+# Numba's annotations count the typing context as an argument of every call.
+intrinsic: Any = extending.intrinsic
 
 
 class _Lanes(types.Type):
