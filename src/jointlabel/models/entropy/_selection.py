@@ -1,7 +1,7 @@
 """Choosing, on held-out training rows, how far to trust each kind of classifier."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -77,9 +77,14 @@ def choose_trust(
     estimates = InteractionMoments(rest, interactions, conditional=conditional)
     terms, singles = np.concatenate([terms, interactions]), rescaling(logits)
     moments = np.hstack([singles, estimates.estimate(held.X, singles)])
-    together, pairs = _descend(partial(loss, terms, moments, labels), pair_sizes)
-    kept = interactions if together < alone else interactions[:0]
-    return Trust(np.array([labels, pairs, pairs]), rescaling, kept, bank)
+    paired_loss = cache(partial(loss, terms, moments))
+    together, pairs = _descend(lambda size: paired_loss(labels, size), pair_sizes)
+    if together >= alone:
+        return Trust(np.full(3, labels), rescaling, interactions[:0], bank)
+    # Pairs mean little unless their labels are held too, so the labels' slack is chosen again.
+    start = label_sizes.index(labels)
+    _, labels = _descend(lambda size: paired_loss(size, pairs), label_sizes, start)
+    return Trust(np.array([labels, pairs, pairs]), rescaling, interactions, bank)
 
 
 def _loss(joint: LabelDistribution, held: Training) -> float:
@@ -96,12 +101,14 @@ def _loss(joint: LabelDistribution, held: Training) -> float:
     return float(np.average(losses, weights=held.weights))
 
 
-def _descend(loss: Callable[[float], float], sizes: tuple[float, ...]) -> tuple[float, float]:
+def _descend(
+    loss: Callable[[float], float], sizes: tuple[float, ...], start: int = _START
+) -> tuple[float, float]:
     """Walk along ``sizes`` while the loss falls, and return the loss and size reached."""
-    best, lowest = _START, loss(sizes[_START])
+    best, lowest = start, loss(sizes[start])
     for step in (-1, 1):
         while 0 <= best + step < len(sizes) and (trial := loss(sizes[best + step])) < lowest:
             best, lowest = best + step, trial
-        if best != _START:
+        if best != start:
             break
     return lowest, sizes[best]
