@@ -9,13 +9,13 @@ from ._base import MultiLabelModel
 
 
 class VotingModel(MultiLabelModel):
-    """An ensemble with no joint. A subclass writes ``_fit``, and vote shares as ``_predict_proba``."""
+    """An ensemble with no joint. A subclass writes ``_fit``, and shares as ``_predict_proba``."""
 
     threshold: float
 
     def _predict(self, X: Any) -> np.ndarray:
         self._check_threshold()
-        return self._predict_proba(X) > self.threshold
+        return self._predict_proba(X) >= self.threshold
 
     def _check_and_fit(self, X: Any, y: Any, sample_weight: Any) -> Any:
         self._check_threshold()

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...learners import resolve_learner, take_rows
+from ...learners import take_rows
 from ...runtime import check_choice, check_number, draw_seeds, run_parallel
+from .._label_inputs import LabelReader
 from .._voting import VotingModel, draw_rows
 from ._fitting import FittedChain, fit_chain, read_order
 
@@ -21,7 +22,7 @@ class ChainEnsemble(VotingModel):
     Parameters
     ----------
     estimator : classifier with ``predict_proba``, optional
-        The base learner. The default is ``Logistic()``, whose penalty is chosen once for all chains.
+        The base learner. The default is ``Logistic()``, with one penalty for all chains.
     n_estimators : int, default=10
         The number of chains.
     subsample : float, default=1.0
@@ -31,7 +32,7 @@ class ChainEnsemble(VotingModel):
     label_order : list of L label names or column numbers, optional
         One sequence for every chain. By default each has a random one.
     threshold : float, default=0.5
-        A label is predicted when its share of the votes is above this.
+        A label is predicted when its share of the votes is at least this.
     n_jobs : int, optional
         The number of joblib workers.
     random_state : int or RandomState, optional
@@ -65,13 +66,13 @@ class ChainEnsemble(VotingModel):
         check_number("n_estimators", self.n_estimators, 1, integer=True)
         check_choice("bootstrap", self.bootstrap, [True, False])
         order = read_order(self.label_order, self.label_names_)
-        learner = resolve_learner(self.estimator, X, Y)
+        reader = LabelReader.resolve(self.estimator, X, Y)
         tasks = []
         for seed in draw_seeds(self.random_state, self.n_estimators):
             rng = np.random.default_rng(seed)
             rows = draw_rows(rng, Y.shape[0], self.subsample, self.bootstrap)
             sequence = rng.permutation(order) if self.label_order is None else order
-            tasks.append((learner, X, Y, rows, sequence, seed))
+            tasks.append((reader, X, Y, rows, sequence, seed))
         self._chains = run_parallel(_fit_member, tasks, self.n_jobs, description="Fitting chains")
 
     def _predict_proba(self, X: Any) -> np.ndarray:
@@ -80,6 +81,6 @@ class ChainEnsemble(VotingModel):
 
 
 def _fit_member(
-    learner: Any, X: Any, Y: sparse.csr_array, rows: np.ndarray, order: np.ndarray, seed: int
+    reader: LabelReader, X: Any, Y: sparse.csr_array, rows: np.ndarray, order: np.ndarray, seed: int
 ) -> FittedChain:
-    return fit_chain(learner, take_rows(X, rows), Y[rows], order, random_state=seed)
+    return fit_chain(reader, take_rows(X, rows), Y[rows], order, random_state=seed)

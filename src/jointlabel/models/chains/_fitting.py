@@ -12,6 +12,7 @@ from scipy import sparse
 from ...distributions._chain import Chain, LinearLinks, Links, unpack
 from ...learners import Bank, LinearBank, fit_bank, take_rows
 from ...runtime import row_chunks
+from .._label_inputs import LabelReader
 from .._validation import count_rows
 
 
@@ -44,7 +45,7 @@ def read_order(label_order: Any, names: list[str]) -> np.ndarray:
 
 @dataclass(eq=False)
 class FittedChain:
-    """A bank with one classifier for each of the last steps of ``order``, or None if it has none."""
+    """An order, and a bank with a classifier for each of its last steps. It may have none."""
 
     order: np.ndarray
     bank: Bank | None
@@ -94,7 +95,12 @@ class BankLinks(Links):
 
 
 def fit_chain(
-    estimator: Any, X: Any, Y: sparse.csr_array, order: np.ndarray, first: int = 0, **options: Any
+    reader: LabelReader,
+    X: Any,
+    Y: sparse.csr_array,
+    order: np.ndarray,
+    first: int = 0,
+    **options: Any,
 ) -> FittedChain:
     """Fit the steps from ``first`` on, each given X and the true labels before it.
 
@@ -103,14 +109,14 @@ def fit_chain(
     """
     if first == len(order):
         return FittedChain(order, None)
-    Y = Y[:, order].astype(np.float32)
+    Y = Y[:, order].astype(float)
     Y.sort_indices()
     context = Y.copy()
     if (unknown := np.isnan(Y.data)).any():
         cells = Y.tocoo()
         columns, slots = np.unique(cells.col[unknown], return_inverse=True)
-        chances = fit_bank(estimator, X, Y[:, columns], **options).proba(X)
+        chances = fit_bank(reader.learner, X, Y[:, columns], **options).proba(X)
         context.data[unknown] = chances[cells.row[unknown], slots]
     earlier = np.tri(len(order), k=-1, dtype=bool)[first:]
-    bank = fit_bank(estimator, X, Y[:, first:], context=context, context_mask=earlier, **options)
+    bank = reader.fit(X, Y[:, first:], context, context_mask=earlier, **options)
     return FittedChain(order, bank)

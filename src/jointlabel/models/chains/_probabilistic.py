@@ -13,6 +13,9 @@ class ProbabilisticChain(SearchedChain):
     ``LogisticRegression``, and up to 10 with other learners. Beyond that, marginals, F1 decisions
     and conditioning are repeatable estimates.
 
+    Under ``Logistic(C="auto")``, earlier labels get a lighter penalty than a strong one chosen for
+    X. A fixed C applies to every input, as in the paper.
+
     An unknown training cell is no target. As an input to later classifiers it stands for its
     probability given X, which approximates summing it out and is no part of the paper.
 

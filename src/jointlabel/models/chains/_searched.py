@@ -9,6 +9,7 @@ from ...distributions import LabelDistribution
 from ...distributions._chain import Chain
 from ...runtime import check_choice, check_number
 from .._base import JointModel, TakesWeights
+from .._label_inputs import LabelReader
 from ._fitting import fit_chain, read_order
 
 _SEARCHES = ("auto", "exact", "epsilon", "beam", "greedy")
@@ -31,7 +32,7 @@ class SearchedChain(TakesWeights, JointModel):
         self._check_search()
         order = read_order(self.label_order, self.label_names_)
         self._chain = fit_chain(
-            self.estimator,
+            LabelReader.resolve(self.estimator, X, Y, sample_weight),
             X,
             Y,
             order,

@@ -32,7 +32,7 @@ class PrunedSetsEnsemble(VotingModel):
     disjoint : bool, default=False
         How each sample is pruned. See ``PrunedPowerset``.
     threshold : float, default=0.5
-        A label is predicted when its share of the votes is above this.
+        A label is predicted when its share of the votes is at least this.
     n_jobs : int, optional
         The number of joblib workers.
     random_state : int or RandomState, optional

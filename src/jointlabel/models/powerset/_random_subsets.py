@@ -31,7 +31,7 @@ class RandomLabelSubsets(TakesWeights, VotingModel):
         The number of powersets; by default, twice the number of labels. It is lowered to the number
         of distinct subsets, if there are fewer.
     threshold : float, default=0.5
-        A label is predicted when its share of the votes is above this.
+        A label is predicted when its share of the votes is at least this.
     n_jobs : int, optional
         The number of joblib workers.
     random_state : int or RandomState, optional

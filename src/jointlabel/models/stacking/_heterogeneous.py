@@ -4,26 +4,28 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, check_cv
 
 from ...distributions import Independent
-from ...learners import Bank, fit_bank, resolve_learner, take_rows
+from ...learners import fit_bank, take_rows
 from ...runtime import check_number, draw_seeds
 from .._base import JointModel, TakesWeights
+from .._label_inputs import LabelReader
 
 
 class HeterogeneousFeatures(TakesWeights, JointModel):
     """Two layers of binary relevance, the second also reading the first's probabilities.
 
-    This is the method of Godbole and Sarawagi (2004) with any probabilistic learner. The paper's
-    own learner is a linear SVM, and its weighting of X against the added features is left out.
+    This is the method of Godbole and Sarawagi (2004), with any probabilistic learner in place of
+    their linear SVM. X and the added features are not rescaled against each other, except that
+    ``Logistic(C="auto")`` spares the added ones a strong penalty.
 
     Parameters
     ----------
     estimator : classifier with ``predict_proba``, optional
         The base learner of both layers. The default is ``Logistic()``.
-    cv : int, optional
-        The number of folds that give the second layer held-out probabilities to learn from. By
+    cv : int, splitter or list of (train, test) pairs, optional
+        The folds that give the second layer held-out probabilities to learn from. By
         default it learns from the first layer's fit to the same rows, as in MEKA. Set it for a
         learner that memorises its rows, such as a forest.
     objective : {"exact_match", "hamming", "f1"}, default="exact_match"
@@ -40,7 +42,7 @@ class HeterogeneousFeatures(TakesWeights, JointModel):
         self,
         estimator: Any = None,
         *,
-        cv: int | None = None,
+        cv: Any = None,
         objective: str = "exact_match",
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -52,30 +54,29 @@ class HeterogeneousFeatures(TakesWeights, JointModel):
         self.random_state = random_state
 
     def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
-        if self.cv is not None:
-            check_number("cv", self.cv, 2, Y.shape[0], integer=True)
-        learner = resolve_learner(self.estimator, X, Y, sample_weight)
+        reader = LabelReader.resolve(self.estimator, X, Y, sample_weight)
         (seed,) = draw_seeds(self.random_state, 1)
-
-        def fit_layer(rows: Any = slice(None), context: np.ndarray | None = None) -> Bank:
-            return fit_bank(
-                learner,
-                take_rows(X, rows),
-                Y[rows],
-                sample_weight=None if sample_weight is None else sample_weight[rows],
-                context=context,
-                n_jobs=self.n_jobs,
-                random_state=seed,
-            )
-
-        self._first = fit_layer()
+        options = {"n_jobs": self.n_jobs, "random_state": seed}
+        self._first = fit_bank(reader.learner, X, Y, sample_weight=sample_weight, **options)
         if self.cv is None:
             chances = self._first.proba(X)
         else:
-            chances = np.empty(Y.shape)
-            for train, test in KFold(self.cv, shuffle=True, random_state=seed).split(Y):
-                chances[test] = fit_layer(train).proba(take_rows(X, test))
-        self._second = fit_layer(context=chances)
+            chances = np.full(Y.shape, np.nan)
+            for train, test in self._folds(X, Y, seed):
+                weights = None if sample_weight is None else sample_weight[train]
+                bank = fit_bank(
+                    reader.learner, take_rows(X, train), Y[train], sample_weight=weights, **options
+                )
+                chances[test] = bank.proba(take_rows(X, test))
+            if len(missed := np.flatnonzero(np.isnan(chances[:, 0]))):
+                raise ValueError(f"cv never holds out row {missed[0]}. Use folds, such as cv=5.")
+        self._second = reader.fit(X, Y, chances, sample_weight=sample_weight, **options)
+
+    def _folds(self, X: Any, Y: sparse.csr_array, seed: int) -> Any:
+        if isinstance(self.cv, int | np.integer):
+            check_number("cv", self.cv, 2, Y.shape[0], integer=True)
+            return KFold(self.cv, shuffle=True, random_state=seed).split(Y)
+        return check_cv(self.cv).split(X, Y.toarray())
 
     def _joint(self, X: Any) -> Independent:
         return Independent(self._second.logits(X, self._first.proba(X)))

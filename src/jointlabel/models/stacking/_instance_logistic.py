@@ -9,6 +9,7 @@ from ...distributions import Independent
 from ...learners import fit_bank
 from ...runtime import check_choice
 from .._base import JointModel
+from .._label_inputs import LabelReader
 from ._counting import NeighbourCounts
 
 
@@ -16,8 +17,8 @@ class InstanceBasedLogistic(JointModel):
     """A classifier for each label on the neighbours' labels: IBLR-ML (Cheng and Hüllermeier 2009).
 
     Each row is described by the share of its neighbours that carry each label, and a training row
-    is never its own neighbour. The default learner chooses a penalty, where the paper's regression
-    has none. The fitted model holds the training rows.
+    is never its own neighbour. The default learner chooses a penalty, which the paper's regression
+    lacks, and keeps it light on those shares. The fitted model holds the training rows.
 
     Parameters
     ----------
@@ -25,8 +26,8 @@ class InstanceBasedLogistic(JointModel):
         The base learner. The default is ``Logistic()``.
     n_neighbors : int, default=10
         Lowered to the number of other training rows, if there are fewer.
-    passthrough : bool, default=False
-        Whether the classifiers also read X, which is the paper's IBLR-ML+.
+    passthrough : bool, default=True
+        Whether the classifiers also read X, which is the paper's IBLR-ML+. False is IBLR-ML.
     normalize : bool, default=True
         Whether each feature is divided by its training range, as in Mulan. Distance is Euclidean.
     objective : {"exact_match", "hamming", "f1"}, default="exact_match"
@@ -44,7 +45,7 @@ class InstanceBasedLogistic(JointModel):
         estimator: Any = None,
         *,
         n_neighbors: int = 10,
-        passthrough: bool = False,
+        passthrough: bool = True,
         normalize: bool = True,
         objective: str = "exact_match",
         n_jobs: int | None = None,
@@ -62,18 +63,14 @@ class InstanceBasedLogistic(JointModel):
         check_choice("passthrough", self.passthrough, [True, False])
         self._reads_features = bool(self.passthrough)
         self._counts = NeighbourCounts(X, Y, self.n_neighbors, self.normalize)
-        inputs = self._inputs(X, self._counts.of_training_rows())
-        self._bank = fit_bank(
-            self.estimator, inputs, Y, n_jobs=self.n_jobs, random_state=self.random_state
-        )
+        shares = self._counts.of_training_rows() / max(1, self._counts.k)
+        options = {"n_jobs": self.n_jobs, "random_state": self.random_state}
+        if self._reads_features:
+            self._bank = LabelReader.resolve(self.estimator, X, Y).fit(X, Y, shares, **options)
+        else:
+            self._bank = fit_bank(self.estimator, shares, Y, **options)
 
     def _joint(self, X: Any) -> Independent:
-        return Independent(self._bank.logits(self._inputs(X, self._counts.of(X))))
-
-    def _inputs(self, X: Any, counts: np.ndarray) -> Any:
-        shares = counts / max(1, self._counts.k)
-        if not self._reads_features:
-            return shares
-        if sparse.issparse(X):
-            return sparse.hstack([X, sparse.csr_array(shares)], format="csr")
-        return np.hstack([X, shares])
+        shares = self._counts.of(X) / max(1, self._counts.k)
+        inputs = (X, shares) if self._reads_features else (shares,)
+        return Independent(self._bank.logits(*inputs))
