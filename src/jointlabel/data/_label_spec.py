@@ -24,7 +24,8 @@ def tidy(text: str) -> str:
 
 def name_key(text: str) -> str:
     """Return what two spellings of one tag or category share."""
-    return tidy(text).casefold()
+    key = tidy(text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
+    return key.removesuffix(".") or key
 
 
 def truth(text: str) -> int | None:
@@ -55,7 +56,7 @@ def require_columns(wanted: Sequence[str], columns: Sequence[str], place: object
     if missing := [name for name, index in zip(wanted, found, strict=True) if index is None]:
         raise ValueError(
             f"{place} lacks the column{'s' * (len(missing) > 1)} {listed(missing)}, used in "
-            f"training. It has {listed(columns)}. Rename or add what is missing."
+            f"training. It has {listed(columns) or 'no others'}. Rename or add what is missing."
         )
     return [index for index in found if index is not None]
 

@@ -29,6 +29,7 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
 )
 _UNPACKING_ERRORS = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_PADDING = re.compile(r'(?<![\d\x00])\x00{1,255}(?=[",;|\t\r\n])')
 _BLOCK = 2**20
 
 
@@ -78,8 +79,11 @@ def open_binary(path: Path) -> Iterator[IO[bytes]]:
         yield file
 
 
-def read_lines(path: Path, encoding: str) -> Generator[str, None, None]:
-    """Yield a text file's lines with their own endings, and without a byte-order mark."""
+def read_lines(path: Path, encoding: str, *, padded: bool = False) -> Generator[str, None, None]:
+    """Yield a text file's lines with their own endings, and without a byte-order mark.
+
+    ``padded`` drops the zero bytes that fixed-width exports leave at the end of a cell.
+    """
     with open_binary(path) as file, io.TextIOWrapper(file, encoding, newline="") as text:
         number = 0
         try:
@@ -90,6 +94,8 @@ def read_lines(path: Path, encoding: str) -> Generator[str, None, None]:
                         f"{path}, line {number}: over {_limits.LINE_CHARACTERS:,} characters, "
                         "which is the limit. Check that this is the right file."
                     )
+                if padded and "\0" in line:
+                    line = _PADDING.sub("", line)
                 if "\0" in line:
                     raise ValueError(
                         f"{path}, line {number}: holds zero bytes, so the file is damaged or is "

@@ -42,15 +42,19 @@ class _ValueEncoder:
         return values[~np.isnan(values)]
 
     def _values(self, column: pd.Series) -> np.ndarray:
-        if not self.convention:
-            evidence = Evidence(self.kind)
-            evidence.add(column)
+        evidence = Evidence(self.kind)
+        evidence.add(column)
+        if evidence.doubtful:
+            cell = evidence.doubtful[1]
+            doubt = f"{quoted(cell)} in {quoted(column.name)} can be read in two ways."
+            fix = f"Convert the column to {self.kind}s first, as jointlabel.read does."
             # With nothing learnt about 01/02/2024 or 1,234, either reading would be a guess.
-            if evidence.doubtful and (self.kind == "date" or "," in evidence.doubtful[1]):
-                raise ValueError(
-                    f"{quoted(evidence.doubtful[1])} in {quoted(column.name)} can be read in two "
-                    f"ways. Convert the column to {self.kind}s first, as jointlabel.read does."
-                )
+            if not self.convention and (self.kind == "date" or "," in cell):
+                raise ValueError(f"{doubt} {fix}")
+            # The other rows of a batch never decide a cell, but they can show a mistake.
+            if not evidence.allows(self.convention or "."):
+                message = f"{doubt} It was read as in training, which other cells contradict. {fix}"
+                warnings.warn(message, stacklevel=2)
         values = read_values(column, self.kind, self.convention)
         unread = column[np.isnan(values)]
         if len(strays := unread[has_value(unread)]):

@@ -29,7 +29,7 @@ def find_kind(name: str, column: pd.Series) -> tuple[str, str]:
         cells = column_text(column).str.strip().str.lower()
         cells = cells[~cells.isin(GAPS)]
     n_distinct = cells.nunique()
-    if not n_distinct:
+    if not n_distinct or (len(cells) == 1 and len(column) >= 10):
         return "ignore", "empty"
     if n_distinct == 1 and len(cells) == len(column) > 1:
         return "ignore", "constant"

@@ -20,7 +20,7 @@ from ._encoders import CategoryEncoder, DateEncoder, NumberEncoder
 from ._kinds import KINDS, find_kind
 from ._text import TextEncoder
 
-_ENCODERS = {
+_ENCODERS: dict[str, Any] = {
     "text": TextEncoder,
     "number": NumberEncoder,
     "category": CategoryEncoder,

@@ -128,7 +128,8 @@ def _label(file: ArffFile, index: int, path: Path) -> tuple[np.ndarray, np.ndarr
 def _numbers(
     file: ArffFile, positions: list[int], layout: Layout, path: Path
 ) -> tuple[Any, list[str]]:
-    columns, names = [], []
+    columns: list[tuple[np.ndarray, Any]] = []
+    names = []
     for name, index in zip(layout.columns, positions, strict=True):
         attribute, known = file.attributes[index], layout.nominal_values.get(name)
         if (attribute.kind == "numeric") != (known is None):

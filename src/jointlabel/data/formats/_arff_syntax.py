@@ -42,7 +42,8 @@ class ArffFile:
 
 def parse_arff(lines: Iterator[str], path: Path) -> ArffFile:
     """Parse a whole file, naming the line of any fault."""
-    relation, attributes, rows = "", {}, None
+    relation, rows = "", None
+    attributes: dict[str, Attribute] = {}
     for number, raw in enumerate(lines, 1):
         line = raw.strip()
         if "%" in line:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -79,7 +80,7 @@ def write_table(
     path = Path(path)
     packer = PACKERS.get(path.suffix.lower())
     ending = (Path(path.stem) if packer else path).suffix.lower()
-    name = _FORMATS.get(ending)
+    name = _FORMATS.get(ending, "")
     if name not in (("csv", "json") if packer else ("csv", "json", "excel", "parquet")) or (
         ending == ".xlsm"
     ):
@@ -93,13 +94,12 @@ def write_table(
             raise ValueError(f"{path} is the input file. Write to another name.")
         with open_binary(Path(source)) as file:
             marked = file.read(3).startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"))
-    settings = {
-        "csv": {
-            "separator": "," if ending == ".csv" else "\t",
-            "encoding": "utf-8-sig" if marked else "utf-8",
-        },
-        "json": {"as_list": ending == ".json"},
-    }.get(name, {})
+    settings: dict[str, Any] = {}
+    if name == "csv":
+        settings["separator"] = "," if ending == ".csv" else "\t"
+        settings["encoding"] = "utf-8-sig" if marked else "utf-8"
+    elif name == "json":
+        settings["as_list"] = ending == ".json"
     writer = getattr(import_module(f"._{name}", __package__), f"write_{name}")
     with atomic_path(path) as scratch, ExitStack() as stack:
         file = stack.enter_context(scratch.open("wb"))

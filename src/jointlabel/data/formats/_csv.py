@@ -17,7 +17,8 @@ from .. import _limits
 from .._cells import cell_text
 from .._options import ReadOptions, option
 from .._streams import find_encoding, inner_name, read_lines
-from ._grid import SAMPLE_ROWS, Row, find_header, grid_chunks
+from ._grid import LONG_CELL, SAMPLE_ROWS, Row, find_header, grid_chunks
+from ._plain_tabs import has_plain_tabs, parse_plain_tabs
 
 # Lines never hold a zero byte, so this separator reads a file as one column.
 _NO_SEPARATOR = "\0"
@@ -28,7 +29,7 @@ def read_csv(path: Path, options: ReadOptions, expected: Sequence[str]) -> Itera
     """Yield chunks of text cells. Whatever is found about the file is noted in ``options``."""
     csv.field_size_limit(max(csv.field_size_limit(), _limits.CELL_CHARACTERS))
     options.encoding = options.encoding or find_encoding(path)
-    with closing(read_lines(path, options.encoding)) as lines:
+    with closing(read_lines(path, options.encoding, padded=True)) as lines:
         start, size = [], 0
         for line in islice(lines, SAMPLE_ROWS + (options.header_row or 0)):
             start.append(line)
@@ -39,7 +40,10 @@ def read_csv(path: Path, options: ReadOptions, expected: Sequence[str]) -> Itera
             start[0] = "\n"
         options.separator = options.separator or _find_separator(start, path, options, expected)
         source = _Lines(chain(start, lines))
-        rows = _parse(source, options.separator, path, _is_padded(start, options.separator))
+        if options.separator == "\t" and has_plain_tabs(path, options.encoding):
+            rows = parse_plain_tabs(source)
+        else:
+            rows = _parse(source, options.separator, path, _is_padded(start, options.separator))
         sample = list(islice(rows, SAMPLE_ROWS + (options.header_row or 0)))
         header = find_header(sample, expected, options.header_row)
         if header is None:
@@ -68,12 +72,14 @@ def _parse(lines: Iterable[str], separator: str, path: Path, padded: bool) -> It
     number = 0
     try:
         for number, cells in enumerate(reader, 1):
+            if len(cells) == 1 and re.fullmatch(r"```\w*", cells[0]):
+                continue  # Pasted with its Markdown fence.
             # In a file of one column, a quoted blank is a cell.
             if any(map(str.strip, cells)) or (separator == _NO_SEPARATOR and cells == [""]):
                 yield number, cells
     except csv.Error as error:
         if "field limit" in str(error):
-            cause = f"a cell has over {_limits.CELL_CHARACTERS:,} characters, which is the limit"
+            cause = LONG_CELL
         elif "end of data" in str(error):
             cause = "a quote is never closed, so the file may be cut off"
         else:

@@ -24,6 +24,7 @@ from ._grid import SAMPLE_ROWS, Row, find_header, grid_chunks, is_empty
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 # The format spells a character that XML forbids as _x0001_.
 _ESCAPED = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_")
+_BARE_FORMULA = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f>[^<]*</f>(<v ?/>|<v></v>|</c>)')
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -56,16 +57,37 @@ def _open_workbook(file: IO[bytes], path: Path) -> Any:
     with _as_damage(path), zipfile.ZipFile(file) as archive:
         size = sum(member.file_size for member in archive.infolist())
     check_unpacked(path, size)
-    with _as_damage(path), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # They concern styles.
-        return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+    with _as_damage(path), zipfile.ZipFile(file) as archive:
+        sheets = [name for name in archive.namelist() if name.startswith("xl/worksheets/")]
+        calculated = not any(_has_bare_formula(archive, name) for name in sheets)
+    if not calculated:
+        warnings.warn(
+            f"{path} has formulas that were never calculated, which were read as text. To read "
+            "their results, open and save it in a spreadsheet.",
+            stacklevel=2,
+        )
+    with _as_damage(path):
+        return openpyxl.load_workbook(file, read_only=True, data_only=calculated, keep_links=False)
+
+
+def _has_bare_formula(archive: zipfile.ZipFile, name: str) -> bool:
+    """Look for a formula with no stored result, which would otherwise read as a blank."""
+    with archive.open(name) as member:
+        tail = b""
+        while block := member.read(2**20):
+            if b"</f>" in tail + block and _BARE_FORMULA.search(tail + block):
+                return True
+            tail = block[-10_000:]
+    return False
 
 
 @contextmanager
 def _as_damage(path: Path) -> Iterator[None]:
     """Word openpyxl's errors, which on a damaged file can be of any type."""
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # They concern styles.
+            yield
     except MemoryError:
         raise
     except Exception as error:
@@ -87,12 +109,16 @@ def _candidate_sheets(workbook: Any, wanted: str | int | None, path: Path) -> li
 
 
 def _rows(sheet: Any, path: Path) -> Iterator[Row]:
-    with _as_damage(path):
-        sheet.reset_dimensions()  # Some programs declare too few rows.
-        for number, row in enumerate(sheet.iter_rows(), 1):
-            if number > _MAX_ROWS:
-                raise ValueError("more rows than a sheet can have")
-            cells = [_value(cell) for cell in row]
+    sheet.reset_dimensions()  # Some programs declare too few rows.
+    rows = enumerate(sheet.iter_rows(), 1)
+    while True:
+        with _as_damage(path):
+            some = [(number, list(map(_value, row))) for number, row in islice(rows, 100)]
+        if not some:
+            return
+        if some[-1][0] > _MAX_ROWS:
+            raise damaged(path, "more rows than a sheet can have")
+        for number, cells in some:
             while cells and cells[-1] is None:
                 cells.pop()
             if not is_empty(cells):
@@ -141,7 +167,7 @@ def _cell(sheet: Any, value: Any) -> Any:
     if is_missing(value) or (isinstance(value, str) and not value):
         return None
     # Excel rounds whole numbers to 15 digits.
-    if isinstance(value, int | Decimal) and abs(value) < 1e15:
+    if isinstance(value, int | Decimal) and -(10**15) < value < 10**15:
         return value
     if isinstance(value, float) and math.isfinite(value):
         return value

@@ -20,6 +20,7 @@ CHUNK_ROWS = 10_000
 _CHUNK_CELLS = 1_000_000
 CHUNK_CHARACTERS = 8_000_000
 _TITLE_ROWS = 50
+LONG_CELL = f"a cell has over {_limits.CELL_CHARACTERS:,} characters, which is the limit"
 
 
 @dataclass
@@ -115,7 +116,10 @@ def grid_chunks(
             if width > 1 and _repeats(cells, header):
                 continue
             rows.append((number, cells[:width]))
-            size += sum(map(len, cells)) if text else sum(len(c) for c in cells if type(c) is str)
+            texts = cells if text else [cell for cell in cells if type(cell) is str]
+            size += sum(map(len, texts))
+            if size > _limits.CELL_CHARACTERS and max(map(len, texts)) > _limits.CELL_CHARACTERS:
+                raise ValueError(f"{path}, row {number}: {LONG_CELL}. Shorten it.")
             if len(rows) == limit or size > CHUNK_CHARACTERS:
                 yield frame(rows)
                 rows, size, first = [], 0, False

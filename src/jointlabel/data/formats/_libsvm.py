@@ -88,7 +88,8 @@ def _parse(lines: Iterator[str], path: Path) -> _Parsed:
         if len(parsed.ends) - 1 == len(parsed.blank_rows) and (header := _HEADER.fullmatch(line)):
             parsed = _Parsed(tuple(map(int, header.groups())))
             continue
-        if not raw.strip("\r\n"):
+        # Without a header, a line of spaces is how scikit-learn writes a row with nothing in it.
+        if not (line if parsed.header else raw.strip("\r\n")):
             parsed.blank_rows.append(len(parsed.ends) - 1)
         try:
             _add_row(parsed, line)

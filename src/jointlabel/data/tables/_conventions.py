@@ -36,13 +36,15 @@ def settle_conventions(
             row, cell = column.doubtful
             doubt = f"{place}, row {row}: {quoted(cell)} in {quoted(name)} can be read in two ways."
             custom = _by_custom(column.kind, cell, options.separator)
-            convention = trained.get(name) or custom
+            # A comma-separated file says more about its numbers than the training file does.
+            inherited = "" if custom == "." and options.separator == "," else trained.get(name)
+            convention = inherited or custom
             if not convention or not column.allows(convention):
                 raise ValueError(f"{doubt} Set {option(setting)} to {choices}.")
             if convention != custom or "," in cell:
                 warnings.warn(
                     f"{doubt} It was read with {convention!r}"
-                    f"{', as in training' * bool(trained.get(name))}. To change that, set "
+                    f"{', as in training' * bool(inherited)}. To change that, set "
                     f"{option(setting)}.",
                     stacklevel=2,
                 )

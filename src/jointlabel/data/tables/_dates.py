@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._cells import column_text
+from .._label_spec import name_key
 
 ORDERS = ("dmy", "mdy", "ymd")
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
@@ -60,7 +61,7 @@ def read_dates(column: pd.Series, *, bare_numbers: bool = True) -> dict[str, np.
     clock = np.zeros((len(texts), 1))
     for index, text in enumerate(texts.tolist()):
         if len(text) < 60:
-            day, clock[index] = _split_time(" ".join(text.lower().split()).lstrip("'"))
+            day, clock[index] = _split_time(name_key(text).lstrip("'"))
             if day not in days:
                 days[day] = [_DAY * (count - _EPOCH) for count in _read_day(day, bare_numbers)]
             seconds[index] = days[day]
@@ -91,7 +92,7 @@ def _read_day(text: str, bare_numbers: bool) -> list[float]:
         return [_ordinal(c, b, a), _ordinal(c, a, b), _ordinal(a, b, c)]
     if bare_numbers and re.fullmatch(r"\d{8}", text):
         return [_ordinal(text[:4], text[4:6], text[6:])] * 3
-    if bare_numbers and re.fullmatch(r"\d{5}([.,]\d+)?", text):
+    if bare_numbers and re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):
         return [_EXCEL_EPOCH + float(text.replace(",", "."))] * 3
     if match := re.fullmatch(r"((?:19|20)\d\d)-(\d\d)", text):
         return [_ordinal(match[1], match[2], "1")] * 3

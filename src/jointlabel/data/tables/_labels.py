@@ -113,7 +113,7 @@ class LabelReader:
         spellings: dict[str, Counter[str]] = defaultdict(Counter)
         for cell_tags, count in zip(tags, np.bincount(codes).tolist(), strict=True):
             for tag in cell_tags:
-                spellings[tag.casefold()][tag] += count
+                spellings[name_key(tag)][tag] += count
             if len(spellings) > _limits.DISTINCT_TAGS:
                 raise ValueError(
                     f"{self._place} has over {_limits.DISTINCT_TAGS:,} distinct tags, which is the "
@@ -121,7 +121,7 @@ class LabelReader:
                 )
         names = self._name_tags(spellings)
         order = {key: index for index, key in enumerate(names)}
-        columns = [order[tag.casefold()] for tag in chain.from_iterable(tags)]
+        columns = [order[name_key(tag)] for tag in chain.from_iterable(tags)]
         ends = np.cumsum([0, *map(len, tags)])
         by_cell = sparse.csr_array((np.ones(len(columns)), columns, ends), (len(cells), len(names)))
         codes = codes.reshape(len(self.columns), len(rows))
@@ -141,7 +141,7 @@ class LabelReader:
         names = self._known | {key: spellings[key].most_common(1)[0][0] for key in new}
         merged = [tag for key in new for tag in spellings[key] if tag != names[key]]
         if merged and self._like is None:
-            pairs = (f"{quoted(tag)} as {quoted(names[tag.casefold()])}" for tag in merged[:8])
+            pairs = (f"{quoted(tag)} as {quoted(names[name_key(tag)])}" for tag in merged[:8])
             more = f" and {len(merged) - 8:,} more" if len(merged) > 8 else ""
             warnings.warn(
                 f"{self._place}: merged spellings of tags, reading {', '.join(pairs)}{more}.",

@@ -39,6 +39,7 @@ def read_numbers(column: pd.Series) -> dict[str, np.ndarray]:
     text = pa.chunked_array(pa.array(column_text(column)))
     percent = _holds(pc.match_substring(text, "%"))
     if not _holds(pc.match_substring_regex(text, f"^$|{_PLAIN}")).all():
+        text = pc.utf8_normalize(text, "NFKC")
         for pattern, replacement in _REWRITES:
             text = pc.replace_substring_regex(text, pattern, replacement)
     readings = {mark: _convert(text, mark) / np.where(percent, 100, 1) for mark in ".,"}

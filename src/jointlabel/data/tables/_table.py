@@ -17,13 +17,14 @@ from .._streams import inner_name
 from ..formats._choose import read_rows
 from ._conventions import settle_conventions
 from ._labels import LabelReader, suggest_labels
+from ._margins import drop_margins
 from ._values import READERS, Evidence, find_value_kind, typed_column
 
 
 def read_table(path: Path, labels: Any, like: Layout | None, options: ReadOptions) -> Dataset:
     """Read a whole table."""
     options = dataclasses.replace(options)
-    rows = pd.concat(read_rows(path, options, _expected_names(labels, like)))
+    rows = pd.concat(drop_margins(read_rows(path, options, _expected_names(labels, like)), path))
     if not len(rows):
         raise ValueError(f"{path} has column names and no rows.")
     table = _Table(path, rows, labels, like, options)
@@ -38,7 +39,7 @@ def table_chunks(
     """Yield each chunk's cells as saved, with what they mean."""
     options = dataclasses.replace(options)
     expected = _expected_names(labels, like)
-    chunks = read_rows(path, options, expected)
+    chunks = drop_margins(read_rows(path, options, expected), path)
     rows = next(chunks)
     table = _Table(path, rows, labels, like, options)
     table.survey(rows)
@@ -46,7 +47,7 @@ def table_chunks(
         # The cell that settles a convention may be the last, so the file is read twice.
         for later in chunks:
             table.survey(later)
-        chunks = read_rows(path, options, expected)
+        chunks = drop_margins(read_rows(path, options, expected), path)
         rows = next(chunks)
     table.settle()
     yield rows, table.read(rows)

@@ -5,7 +5,9 @@ and are evidence for it. The convention decides the others, such as 1,234 and 01
 """
 
 import datetime
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,9 +16,13 @@ from .._cells import VALUE_GAPS, column_text
 from ._dates import read_dates
 from ._numbers import looks_like_codes, read_numbers
 
-READERS = {"number": read_numbers, "date": read_dates}
+READERS: dict[str, Callable[[pd.Series], dict[str, np.ndarray]]] = {
+    "number": read_numbers,
+    "date": read_dates,
+}
 _SAMPLE_CELLS = 2000
 _ENOUGH = 0.8
+_DATE_NAME = re.compile(r"(?i)(\b|_)(date|datum|created|opened|closed|updated)(\b|_)")
 
 
 def has_value(column: pd.Series) -> np.ndarray:
@@ -28,8 +34,15 @@ def has_value(column: pd.Series) -> np.ndarray:
 
 def find_value_kind(column: pd.Series) -> str | None:
     """Return "number" or "date" if most of the cells that are not gaps read as one."""
-    if column.dtype.kind in "iufM":
-        return "date" if column.dtype.kind == "M" else "number"
+    if column.dtype.kind == "M":
+        return "date"
+    # Only its name tells a column of 20240131, or of Excel's day numbers, from other numbers.
+    if _DATE_NAME.search(str(column.name)):
+        cells = column[has_value(column)].iloc[:_SAMPLE_CELLS]
+        if len(cells) and _share_read(read_dates(cells)) == 1:
+            return "date"
+    if column.dtype.kind in "iuf":
+        return "number"
     if column.dtype.kind == "b" or isinstance(column.dtype, pd.CategoricalDtype):
         return None
     cells = column[has_value(column)]
@@ -43,7 +56,7 @@ def find_value_kind(column: pd.Series) -> str | None:
 
 def read_values(column: pd.Series, kind: str, convention: str) -> np.ndarray:
     """Return numbers, or seconds since 1970, by ``convention`` wherever it fits the cell."""
-    readings = READERS[kind](column)  # type: ignore[operator]
+    readings = READERS[kind](column)
     values = readings.get(convention, np.full(len(column), np.nan))
     for other in readings.values():
         values = np.where(np.isnan(values), other, values)
@@ -73,11 +86,11 @@ class Evidence:
     # The conventions that fit every cell so far, or None while no cell has favoured any.
     fitting: set[str] | None = None
     # The first cell that reads in two ways, and its row.
-    doubtful: tuple[object, str] | None = field(default=None)
+    doubtful: tuple[object, str] | None = None
 
     def add(self, column: pd.Series) -> None:
         """Take more cells into account."""
-        readings = READERS[self.kind](column)  # type: ignore[operator]
+        readings = READERS[self.kind](column)
         values = np.array(list(readings.values()))
         fits = ~np.isnan(values)
         fitting = {name for name, fit in zip(readings, fits, strict=True) if (fit >= fits).all()}

@@ -1,0 +1,62 @@
+import shutil
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import jointlabel as jl
+from jointlabel.data.features import _embedding
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+TEXTS = ["I lost my card", "My wallet has gone missing", "What is the weather like? " * 200, ""]
+
+
+@pytest.fixture(scope="module")
+def folder():
+    for name in "huggingface_hub", "onnxruntime", "tokenizers":
+        pytest.importorskip(name, reason="needs the embed extra")
+    try:
+        return _embedding._locate(MODEL, None)
+    except OSError:
+        pytest.skip(f"Hugging Face is unreachable, and {MODEL} is not cached")
+
+
+def embeddings(features, texts):
+    return features.transform(texts).toarray()[:, -384:]
+
+
+def test_embeddings_carry_meaning_and_ignore_their_batch(folder, tmp_path):
+    features = jl.TableFeatures(embed=MODEL).fit(TEXTS)
+    vectors = embeddings(features, TEXTS)
+    assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.15
+    assert_allclose(np.linalg.norm(vectors, axis=1), [0.75, 0.75, 0.75, 0], atol=1e-5)
+    assert features.get_feature_names_out()[-1] == "text embedding 383"
+    jl.save(features, tmp_path / "f.jlm")
+    loaded = jl.load(tmp_path / "f.jlm")
+    assert loaded._embedder.revision == folder.name
+    assert_array_equal(embeddings(loaded, TEXTS[:1]), vectors[:1])
+
+
+def test_a_changed_or_missing_folder_is_refused(folder, tmp_path):
+    local = tmp_path / "model"
+    local.mkdir()
+    shutil.copyfile(folder / "tokenizer.json", local / "tokenizer.json")
+    (local / "model.onnx").write_bytes(b"cut off")
+    with pytest.raises(ValueError, match="damaged"):
+        jl.TableFeatures(embed=local).fit(TEXTS)
+    shutil.copyfile(folder / "onnx" / "model.onnx", local / "model.onnx")
+    features = jl.TableFeatures(embed=local).fit(TEXTS)
+    with (local / "tokenizer.json").open("a") as file:
+        file.write("\n")
+    with pytest.raises(ValueError, match="checksum differs"):
+        features.transform(TEXTS)
+    shutil.rmtree(local)
+    with pytest.raises(FileNotFoundError, match="does not exist"):
+        features.transform(TEXTS)
+
+
+def test_a_missing_extra_names_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    with pytest.raises(ImportError, match=r'pip install "\.\[embed\]"'):
+        jl.TableFeatures(embed="some/model").fit(TEXTS)
