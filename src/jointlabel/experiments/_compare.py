@@ -73,7 +73,7 @@ def compare(
         micro, macro and weighted F1, Hamming loss and log-loss.
     decisions : {"matched", "own"}, default="matched"
         "matched" answers each metric in the way that suits it. Micro, macro and weighted scores
-        then use thresholds tuned inside each training fold, at three to four times the cost. "own"
+        then use thresholds tuned inside each training fold, at the cost of three more fits. "own"
         scores each model's ``predict``.
     zero_division : "auto", 0 or 1, default="auto"
         As in :func:`score`.

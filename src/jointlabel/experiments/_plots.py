@@ -146,7 +146,7 @@ def _co_occurrence(ax: Any, view: View, _metric: str) -> None:
             ax.text(*place, f"{share:.0f}", ha="center", va="center", color=colour, size=font)
     middles, numbers = np.arange(len(names)) + 0.5, range(1, len(names) + 1)
     ax.set_xticks(middles, map(str, numbers), size=font)
-    rows = [f"{shorten(name, 17)}  {number}" for number, name in zip(numbers, names, strict=True)]
+    rows = [f"{shorten(name, 16)} ({number})" for number, name in zip(numbers, names, strict=True)]
     ax.set_yticks(middles, rows, size=font + 0.5)
     ax.set(ylim=(len(names), 0), title="Label co-occurrence (%)")
     ax.spines[:].set_visible(False)

@@ -104,6 +104,8 @@ def across_verdict(test: Record, alpha: float) -> str:
     )
     if test["p_value"] >= alpha:
         return f"{lead} The order could be chance ({p_value})."
+    if not test["worse_than_best"]:
+        return f"{lead} The methods differ ({p_value}), but no single gap is clearly real."
     return f"{lead} The methods differ ({p_value}). {_gaps(test, level)}"
 
 

@@ -58,7 +58,7 @@ def command(
         _flag(
             "matched|own",
             "Give each metric the answer that suits it, or score each method's own predictions, "
-            "which is three to four times as fast.",
+            "which saves three tuning fits a fold.",
             panel=_SCORING,
         ),
     ] = "matched",
