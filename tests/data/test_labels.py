@@ -63,6 +63,13 @@ def test_the_separator_can_be_set(read):
     assert read(["a b"], tag_separator="space").label_names == ["a", "b"]
 
 
+def test_tags_that_spill_into_unnamed_columns_are_reported(save):
+    path = save("t.csv", "text,tags,\nhi,red,blue\nho,red,\n")
+    with pytest.warns(UserWarning, match="no name"):
+        jl.read(path, "tags")
+    assert tag_sets(jl.read(path, "tags,Unnamed*")) == [{"red", "blue"}, {"red"}]
+
+
 def test_blank_tags_can_mean_not_yet_labelled(read):
     data = read(["a;b", "", "[]", "?"], blank_tags="unknown")
     assert_array_equal(data.Y, [[1, 1], [NAN, NAN], [0, 0], [NAN, NAN]])

@@ -60,14 +60,17 @@ def plain(cell: Any) -> Any:
 
 
 def column_text(column: pd.Series) -> pd.Series:
-    """Return a column as Arrow-backed text, with "" for its gaps and 7 for 7.0."""
+    """Return a column as Arrow-backed text, with "" for gaps, 7 for 7.0 and seconds for spans."""
     if isinstance(column.dtype, pd.StringDtype):
         return column.astype(TEXT).fillna("")
-    texts = [
-        str(int(cell)) if isinstance(cell, float) and cell.is_integer() else cell_text(cell)
-        for cell in column.tolist()
-    ]
+    texts = [_value_text(cell) for cell in column.tolist()]
     return pd.Series(text_array(texts), index=column.index, name=column.name)
+
+
+def _value_text(cell: Any) -> str:
+    if isinstance(cell, datetime.timedelta):
+        cell = cell.total_seconds()
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else cell_text(cell)
 
 
 def text_array(texts: Any) -> Any:

@@ -37,12 +37,14 @@ def read_numbers(column: pd.Series) -> dict[str, np.ndarray]:
         values = column.to_numpy(dtype=float, na_value=np.nan)
         return dict.fromkeys(".,", np.where(np.isfinite(values), values, np.nan))
     text = pa.chunked_array(pa.array(column_text(column)))
-    percent = _holds(pc.match_substring(text, "%"))
-    if not _holds(pc.match_substring_regex(text, f"^$|{_PLAIN}")).all():
+    if _holds(pc.match_substring_regex(text, f"^$|{_PLAIN}")).all():
+        readings = _read_plain(text)
+    else:
+        divisor = np.where(_holds(pc.match_substring(text, "%")), 100, 1)
         text = pc.utf8_normalize(text, "NFKC")
         for pattern, replacement in _REWRITES:
             text = pc.replace_substring_regex(text, pattern, replacement)
-    readings = {mark: _convert(text, mark) / np.where(percent, 100, 1) for mark in ".,"}
+        readings = {mark: _convert(text, mark) / divisor for mark in ".,"}
     if not isinstance(column.dtype, pd.StringDtype):
         # A cell that is a number already has no decimal mark to doubt.
         typed = np.array([not isinstance(cell, str) for cell in column.tolist()], dtype=bool)
@@ -56,10 +58,22 @@ def looks_like_codes(column: pd.Series) -> bool:
     return bool(text.str.match(r"\s*'?(0\d+|\d{16,}|\+\d[\d ]{8,})\s*$").any())
 
 
+def _read_plain(text: Any) -> dict[str, np.ndarray]:
+    """Take the short way for a column as programs write it, where only 1.234 is in doubt."""
+    point = _floats(pc.if_else(pc.equal(text, ""), None, text))
+    comma = np.where(_holds(pc.match_substring(text, ".")), np.nan, point)
+    grouped = _holds(pc.match_substring_regex(text, r"^-?[1-9]\d{0,2}\.\d{3}$"))
+    comma[grouped] = np.round(1000 * point[grouped])
+    return {".": point, ",": comma}
+
+
 def _convert(text: Any, decimal: str) -> np.ndarray:
     text = pc.if_else(pc.match_substring_regex(text, _pattern(decimal)), text, None)
     text = pc.replace_substring(text, "," if decimal == "." else ".", "")
-    text = pc.replace_substring(pc.replace_substring(text, "'", ""), ",", ".")
+    return _floats(pc.replace_substring(pc.replace_substring(text, "'", ""), ",", "."))
+
+
+def _floats(text: Any) -> np.ndarray:
     values = text.cast(pa.float64()).to_numpy()
     return np.where(np.isfinite(values), values, np.nan)
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._dataset import Dataset, Layout
 from .._label_spec import match_columns, select_labels
-from .._options import ReadOptions, listed, option
+from .._options import ReadOptions, listed, option, quoted
 from .._streams import inner_name
 from ..formats._choose import read_rows
 from ._conventions import settle_conventions
@@ -68,6 +68,7 @@ class _Table:
         self._labels = None
         if label_columns and labels is not False:
             self._labels = LabelReader(label_columns, like, options, path)
+            _warn_of_spilt_tags(path, list(rows.columns), label_columns)
         self._trained: dict[str, str] = {}
         if like is None:
             if not self._features:
@@ -161,3 +162,14 @@ def _label_columns(path: Path, rows: pd.DataFrame, labels: Any, like: Layout | N
     taken = set(chosen)
     repeats = [name for name in columns if re.sub(r" \(\d+\)$", "", name) in taken]
     return list(dict.fromkeys(chosen + repeats))
+
+
+def _warn_of_spilt_tags(path: Path, columns: list[str], label_columns: list[str]) -> None:
+    """Unquoted tags spill into the next columns, and would there give the answer away."""
+    following = columns[columns.index(label_columns[-1]) + 1 :]
+    if following and following[0].startswith("Unnamed: "):
+        warnings.warn(
+            f"{path}: the column after {quoted(label_columns[-1])} has no name, and was read as a "
+            f"feature. If it holds more tags, add 'Unnamed*' to {option('labels')}.",
+            stacklevel=2,
+        )

@@ -20,14 +20,16 @@ READERS: dict[str, Callable[[pd.Series], dict[str, np.ndarray]]] = {
     "number": read_numbers,
     "date": read_dates,
 }
-_SAMPLE_CELLS = 2000
+_SAMPLE_CELLS = 1000
 _ENOUGH = 0.8
 _DATE_NAME = re.compile(r"(?i)(\b|_)(date|datum|created|opened|closed|updated)(\b|_)")
 
 
 def has_value(column: pd.Series) -> np.ndarray:
     """Tell which cells of a number or date column are not gaps."""
-    if column.dtype.kind in "iufM":
+    if column.dtype.kind in "iuf":
+        return ~np.isnan(read_numbers(column)["."])
+    if column.dtype.kind == "M":
         return column.notna().to_numpy()
     return ~column_text(column).str.strip().str.lower().isin(VALUE_GAPS).to_numpy(dtype=bool)
 
@@ -67,7 +69,8 @@ def typed_column(column: pd.Series, kind: str, convention: str) -> pd.Series:
     """Return a column as floats or datetimes. Cells that are neither keep their text."""
     values = read_values(column, kind, convention)
     strays = np.isnan(values)
-    strays[strays] = has_value(column[strays])
+    if strays.any():
+        strays[strays] = has_value(column[strays])
     if kind == "date":
         inside = (values >= _seconds(datetime.date.min)) & (values < _seconds(datetime.date.max))
         values = np.where(inside, values.round(), np.nan).astype("datetime64[s]")
