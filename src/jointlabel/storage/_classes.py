@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from types import ModuleType
+from typing import Generic
 
 _PACKAGE = __name__.partition(".")[0]
 # These define no fitted state. They hold the classes that touch files.
-_LEFT_OUT = {"__main__", "cli", "experiments", "formats", "runtime", "storage"}
-_PLAIN_BASES = (_PACKAGE, "sklearn", "abc", "typing")
+_LEFT_OUT = {"__main__", "cli", "experiments", "formats", "runtime", "storage", "tables"}
+_PLAIN_BASES = (_PACKAGE, "sklearn", "abc")
 
 
 def is_ours(kind: type) -> bool:
@@ -48,7 +49,7 @@ def _modules(name: str) -> Iterator[ModuleType]:
 def _is_plain(kind: type) -> bool:
     """Tell whether an instance is only its attributes, with nothing to open or close."""
     return not (hasattr(kind, "__del__") or hasattr(kind, "__exit__")) and all(
-        base in (object, tuple) or _top_package(base) in _PLAIN_BASES for base in kind.__mro__
+        base in (object, tuple, Generic) or _top_package(base) in _PLAIN_BASES for base in kind.__mro__
     )
 
 

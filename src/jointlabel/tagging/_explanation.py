@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..learners import LinearBank
+from ..models.binary import BinaryRelevance
+from ..models.entropy import MaxEnt
 
 # Letter n-grams, a text's edges and the axes of an embedding mean little to a reader.
 _UNREADABLE = re.compile(r": \[ ?\S+ ?\]$|<edge>| embedding \d+$")
@@ -35,11 +37,11 @@ def strongest_features(
 ) -> pd.DataFrame:
     """List, for each label, the ``count`` features that raise or lower its odds the most."""
     labels = model.label_names_
-    bank = _linear_bank(model, len(feature_names), len(labels))
+    bank = _linear_bank(model)
     if bank is None:
         raise ValueError(
-            f"This {type(model).__name__} has no weight for each feature and tag, so it cannot "
-            "tell which matter. Train with --method maxent and its default learner to see them."
+            f"This {type(model).__name__} cannot tell which features matter. That takes auto, "
+            "maxent or br, with a linear learner such as the default one."
         )
     columns = bank.features.columns
     readable = np.flatnonzero([not _UNREADABLE.search(feature_names[i]) for i in columns])
@@ -53,11 +55,10 @@ def strongest_features(
     return pd.DataFrame(lines, columns=["label", "feature", "effect"])
 
 
-def _linear_bank(model: Any, n_features: int, n_labels: int) -> LinearBank | None:
+def _linear_bank(model: Any) -> LinearBank | None:
     """Find one linear classifier a label on the features themselves, inside any wrappers."""
     if (inner := getattr(model, "estimator_", None)) is not None:
-        return _linear_bank(inner, n_features, n_labels)
-    bank = getattr(model, "_bank", None)
-    if type(model).__name__ in ("BinaryRelevance", "MaxEnt") and isinstance(bank, LinearBank):
-        return bank
+        return _linear_bank(inner)
+    if isinstance(model, BinaryRelevance | MaxEnt) and isinstance(model._bank, LinearBank):
+        return model._bank
     return None

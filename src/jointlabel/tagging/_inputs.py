@@ -9,8 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from ..data import Dataset, Layout, match_columns
-from ..data.tables._values import typed_column
+from ..data import Dataset, Layout, match_columns, typed_column
 from ..distributions import parse_labels
 
 

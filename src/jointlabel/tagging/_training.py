@@ -157,12 +157,12 @@ class TableModel(MultiLabelModel):
         model = self.estimator_
         if len(complete_rows(Y)) < FEWEST_ROWS:
             return
-        if len(getattr(model, "held_out_correct_", ())) and self._objective() == "exact_match":
+        if _has_own_folds(model) and self._objective() == "exact_match":
             baseline = share_with_set(Y, self._baseline)
             self._record("method", model.held_out_confidence_, model.held_out_correct_, baseline)
             return
         # A method that cross-validates inside is too slow to repeat five times.
-        slow = any(hasattr(each, "held_out_correct_") for each in (model, self._unwrapped()))
+        slow = _has_own_folds(model if self.rules is None else model.estimator_)
         folds = list(held_out_folds(Y, self.random_state, 1 if slow else None))
         try:
             tested, answers = self._out_of_fold(X, Y, folds)
@@ -244,11 +244,12 @@ class TableModel(MultiLabelModel):
     def _objective(self) -> str | None:
         return self.objective or getattr(self.estimator_, "objective", None)
 
-    def _unwrapped(self) -> Any:
-        return self.estimator_ if self.rules is None else self.estimator_.estimator_
-
     def _needs_numbers(self) -> bool:
         return False
+
+
+def _has_own_folds(model: Any) -> bool:
+    return len(getattr(model, "held_out_correct_", ())) > 0
 
 
 @contextmanager

@@ -31,7 +31,10 @@ def command(
         for label, found in effects.items()
     ]
     show_table(["Tag", "For, strongest first", "Against"], rows, n_text=3)
-    show("\nThese are the weights of each tag's own linear classifier. --json gives their sizes.")
+    show(
+        "\nThese come from each tag's own linear classifier, which in auto is one member of the "
+        "blend. --json gives their sizes."
+    )
 
 
 def _listed(effects: dict[str, Any], sign: int, start: str | None) -> str:

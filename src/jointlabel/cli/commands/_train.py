@@ -78,6 +78,7 @@ def command(
         dataset.X.index = own_cells(data, dataset, reading).index
     held_out = read(validation, like=dataset, **reading) if validation else None
     save(tagger.fit(dataset, validation=held_out), output)
+    model = tagger.estimator_.estimator_ if rules else tagger.estimator_
     facts = {
         "method": method,
         "rows": tagger.n_rows_,
@@ -85,6 +86,8 @@ def command(
         "labels": tagger.label_names_,
         "columns": getattr(tagger.features_, "column_kinds_", None),
         "ignored": getattr(tagger.features_, "ignored_", None),
+        "members": getattr(model, "members_", None),
+        "skipped": getattr(model, "skipped_", None),
         "held_out": tagger.held_out_,
         "triage": tagger.triage_.table() if tagger.triage_ else None,
     }
@@ -92,6 +95,8 @@ def command(
         show_json(facts)
         return
     _show_data(facts)
+    if facts["members"]:
+        _show_choice(facts["members"], facts["skipped"])
     if facts["held_out"]:
         _show_scores(facts["held_out"], facts["triage"])
     elif hold_out:
@@ -116,6 +121,14 @@ def _show_data(facts: dict[str, Any]) -> None:
         rows.append((kind, ", ".join(names[:_MOST_COLUMNS]) + more))
     show()
     show_table(["Read as", "Columns (--column NAME=KIND changes one)"], rows, n_text=2)
+
+
+def _show_choice(members: dict[str, float], skipped: dict[str, str]) -> None:
+    shares = ", ".join(f"{name} {weight:.0%}" for name, weight in members.items())
+    show(f"\nThe blend: {shares}.")
+    for reason in dict.fromkeys(skipped.values()):
+        names = ", ".join(name for name in skipped if skipped[name] == reason)
+        show(f"Skipped, as {reason}: {names}.")
 
 
 def _show_scores(held_out: dict[str, Any], triage: list[dict[str, Any]] | None) -> None:
