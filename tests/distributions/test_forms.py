@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, logit
 
-from jointlabel.distributions import CountLimited, Independent, LabelSets, Mixture, Table
+from jointlabel.distributions import CountLimited, Independent, LabelSets, Mixture, NonEmpty, Table
 
 from .suite import DistributionSuite, every_set
 
@@ -31,6 +31,15 @@ def mixture(rng, n_rows, n_labels):
 
 class TestIndependent(DistributionSuite):
     build = staticmethod(independent)
+
+
+class TestNonEmpty(DistributionSuite):
+    def build(self, rng, n_rows, n_labels):
+        logits = rng.normal(scale=2, size=(n_rows, n_labels))
+        logits[0] -= 100
+        weights = np.exp(logits @ every_set(n_labels).T)
+        weights[:, 0] = 0
+        return NonEmpty(logits), weights
 
 
 class TestTable(DistributionSuite):

@@ -24,7 +24,9 @@ class TestTiltedWithTails(DistributionSuite):
             at_centre = centres[:, term].prod(axis=1, keepdims=True)
             offsets = sum(sets[:, i] / centres[:, [i]] - 1 for i in term)
             linear += multipliers * at_centre * (1 + offsets)
-        tails = np.exp(sets @ logit(chances).T + np.log1p(-chances).sum(axis=1)) @ shares
+        tails = np.exp(sets @ logit(chances).T + np.log1p(-chances).sum(axis=1))
+        tails[0] = 0
+        tails = tails / tails.sum(axis=0) @ shares
         padded = np.array([(*term, -1, -1)[:3] for term in terms])
         joint = Tilted(
             prior, make_problem(prior, padded), theta, centres, np.ones(n_rows, dtype=bool)

@@ -6,6 +6,7 @@ from ._deferred import Deferred
 from ._independent import Independent
 from ._labels import dense_labels, parse_labels
 from ._mixture import Mixture
+from ._non_empty import NonEmpty
 from ._random import fixed_seeds, substream, uniforms
 from ._sets import LabelSets, set_keys
 from ._table import Table
@@ -18,6 +19,7 @@ __all__ = [
     "LabelDistribution",
     "LabelSets",
     "Mixture",
+    "NonEmpty",
     "Table",
     "dense_labels",
     "fixed_seeds",

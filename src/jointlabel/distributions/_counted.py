@@ -54,16 +54,15 @@ class CountedIndependent(LabelDistribution):
         self.log_total = log_total
         self.n_labels = free.n_labels
 
-    @classmethod
-    def within(
-        cls, free: Independent, limits: np.ndarray
-    ) -> tuple["CountedIndependent", np.ndarray]:
+    @staticmethod
+    def within(free: Independent, limits: np.ndarray) -> tuple["CountedIndependent", np.ndarray]:
         """Limit ``free``, and also return the log-probability that it kept the limits."""
         states = count_states(limits, free.n_labels)
         log_total = completion_chances(free._log_chances(), states)[:, 0, 0].copy()
         void = (log_total == -np.inf) | (limits[:, 0] > limits[:, 1])
         usable = np.where(void[:, None], [0, free.n_labels], limits)
-        return cls(free, usable, np.where(void, 0.0, log_total)), np.where(void, -np.inf, log_total)
+        limited = CountedIndependent(free, usable, np.where(void, 0.0, log_total))
+        return limited, np.where(void, -np.inf, log_total)
 
     def _log_prob(self, sets: np.ndarray) -> np.ndarray:
         sizes = sets.sum(axis=2)

@@ -25,6 +25,8 @@ class Prior:
     """Weights on S listed sets, plus K independent-label "tails" that reach every other set.
 
     A tilt keeps each tail independent, so tails give all 2^L sets probability at a cost of K·L.
+    Tails leave out the empty set, which is listed instead. It would be their likeliest set, even
+    where every training row has a label.
 
     Attributes
     ----------
@@ -54,12 +56,17 @@ class Prior:
         """Return the listed sets."""
         return LabelSets.every(self.n_labels) if self.sets is None else self.sets
 
+    def tail_reach(self) -> np.ndarray:
+        """Return the chance (K,) that each tail's independent labels are not all off."""
+        return -np.expm1(np.log1p(-self.tail_chances).sum(axis=1))
+
     def marginals(self) -> np.ndarray:
         """Return each label's probability, of shape (L,)."""
         weights, tail_weights = np.exp(self.log_weights), np.exp(self.tail_log_weights)
         if self.sets is None and weights.min() == weights.max():
             return np.full(self.n_labels, 0.5)
-        totals = self.listed().matrix.T @ weights + tail_weights @ self.tail_chances
+        from_tails = (tail_weights / self.tail_reach()) @ self.tail_chances
+        totals = self.listed().matrix.T @ weights + from_tails
         return totals / (weights.sum() + tail_weights.sum())
 
     def in_full(self) -> "Prior":
@@ -68,11 +75,12 @@ class Prior:
         log_weights = np.full(2**self.n_labels, -np.inf)
         if self.sets is not None:
             log_weights[self.sets.matrix @ 2 ** np.arange(self.n_labels)] = self.log_weights
-        for log_weight, chances in zip(self.tail_log_weights, self.tail_chances, strict=True):
+        raised = self.tail_log_weights - np.log(self.tail_reach())
+        for log_weight, chances in zip(raised, self.tail_chances, strict=True):
             scores = np.array([log_weight + np.log1p(-chances).sum()])
             for log_odds in logit(chances):
                 scores = np.concatenate([scores, scores + log_odds])
-            log_weights = np.logaddexp(log_weights, scores)
+            log_weights[1:] = np.logaddexp(log_weights[1:], scores[1:])
         return _without_tails(None, log_weights, self.n_labels)
 
 
@@ -100,8 +108,8 @@ def _uniform_prior(n_labels: int, *, full: bool) -> Prior:
     if full:
         require_full_support(n_labels)
         return _without_tails(None, np.full(2**n_labels, -n_labels * np.log(2)), n_labels)
-    nothing = LabelSets(np.empty((0, n_labels)))
-    return Prior(nothing, np.empty(0), np.zeros(1), np.full((1, n_labels), 0.5))
+    empty, log_share = LabelSets(np.zeros((1, n_labels))), np.array([-n_labels * np.log(2)])
+    return Prior(empty, log_share, np.log1p(-np.exp(log_share)), np.full((1, n_labels), 0.5))
 
 
 def _observed_prior(Y: sparse.csr_array, weights: np.ndarray, *, uniform: bool) -> Prior:
@@ -126,7 +134,10 @@ def _smoothed_prior(Y: sparse.csr_array, weights: np.ndarray, *, uniform: bool) 
     once, twice = np.sum(counts < 1.5), np.sum(np.abs(counts - 2) <= 0.5)
     discount = (once + 0.5) / (once + 2 * twice + 2)
     kept = counts - discount * np.minimum(counts, 1)
-    listed = np.sort(np.argsort(-kept, kind="stable")[:_MAX_LISTED])
+    has_labels = sets.sizes > 0
+    empty_count = max(counts[~has_labels].sum(), _MIN_LISTED_ROWS)
+    matrix, counts, kept = sets.matrix[has_labels], counts[has_labels], kept[has_labels]
+    listed = np.sort(np.argsort(-kept, kind="stable")[: _MAX_LISTED - 1])
     listed = listed[kept[listed] >= _MIN_LISTED_ROWS]
     spare = counts.copy()
     spare[listed] -= kept[listed]
@@ -134,13 +145,17 @@ def _smoothed_prior(Y: sparse.csr_array, weights: np.ndarray, *, uniform: bool) 
     # Sets are in the order of their hashes, so the first ones are a fair sample.
     n_tails = int(np.clip(len(sets) // _SETS_PER_TAIL, 1, _MAX_TAILS))
     sample = slice(_MAX_TAIL_ROWS)
-    shares, chances, _ = fit_bernoulli_mixture(sets.matrix[sample], spare[sample], n_tails, seed=0)
+    shares, chances, _ = fit_bernoulli_mixture(matrix[sample], spare[sample], n_tails, seed=0)
+    listed_counts = np.append(empty_count, kept[listed])
     if uniform:
-        kept[listed] = kept[listed].sum() / max(1, len(listed))
+        listed_counts[:] = listed_counts.mean()
+    tail_counts = shares * max(spare.sum(), _MIN_LISTED_ROWS)
+    total = listed_counts.sum() + tail_counts.sum()
+    empty = sparse.csr_array((1, sets.n_labels), dtype=np.int8)
     return Prior(
-        LabelSets(sets.matrix[listed]),
-        np.log(kept[listed] / counts.sum()),
-        np.log(shares * spare.sum() / counts.sum()),
+        LabelSets(sparse.vstack([empty, matrix[listed]], format="csr")),
+        np.log(listed_counts / total),
+        np.log(tail_counts / total),
         chances,
     )
 

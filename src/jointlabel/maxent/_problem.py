@@ -24,7 +24,7 @@ class Problem(NamedTuple):
     set_starts: np.ndarray  # (S + 1,) where each set's terms begin in set_terms
     set_terms: np.ndarray
     members: np.ndarray  # (T, 3) each term's labels, padded with L
-    tail_log_weights: np.ndarray  # (K,)
+    tail_log_weights: np.ndarray  # (K,) raised to make up for the empty set
     tail_chances: np.ndarray  # (K, L)
 
 
@@ -39,6 +39,7 @@ class Work(NamedTuple):
     by_label: np.ndarray  # (4, L + 1)
     tail_weights: np.ndarray  # (K,)
     tail_means: np.ndarray  # (K, L + 1)
+    tail_reach: np.ndarray  # (K,) the chance of any label, had the empty set been allowed
 
 
 def make_problem(prior: Prior, terms: np.ndarray) -> Problem:
@@ -46,7 +47,7 @@ def make_problem(prior: Prior, terms: np.ndarray) -> Problem:
     n_labels, sets = prior.n_labels, prior.listed()
     shapes_agree = (
         terms.shape[1:] == (MAX_ORDER,)
-        and prior.log_weights.shape == (len(sets),)
+        and prior.log_weights.shape == (len(sets),) != (0,)
         and prior.tail_chances.shape == (prior.n_tails, sets.n_labels)
     )
     if not shapes_agree or terms.min() < -1 or terms.max() >= n_labels or terms[:, 0].min() < 0:
@@ -63,7 +64,7 @@ def make_problem(prior: Prior, terms: np.ndarray) -> Problem:
         sets.sizes.astype(np.int32),
         *layout,
         np.where(terms >= 0, terms, n_labels).astype(np.uint32, order="C"),
-        np.array(prior.tail_log_weights, np.float64),
+        prior.tail_log_weights - np.log(prior.tail_reach()),
         np.array(prior.tail_chances, np.float64, order="C"),
     )
 
@@ -81,6 +82,7 @@ def make_work(problem: Problem) -> Work:
         np.zeros((4, n_labels + 1)),
         np.zeros(n_tails),
         np.zeros((n_tails, n_labels + 1)),
+        np.zeros(n_tails),
     )
 
 

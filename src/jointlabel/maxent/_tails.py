@@ -57,7 +57,10 @@ def tilt_tails(problem: Problem, theta: np.ndarray, work: Work) -> None:
         for label in range(n_labels):
             factors[label] = chances[label] * on[label] + (1.0 - chances[label]) * off[label]
             means[label] = chances[label] * on[label] / factors[label]
-        log_weight = problem.tail_log_weights[tail] + shared
+        reach = work.tail_reach[tail] = _chance_of_any(means)
+        for label in range(n_labels):
+            means[label] /= reach
+        log_weight = problem.tail_log_weights[tail] + shared + np.log(reach)
         for start in range(0, n_labels, _FACTORS_PER_LOG):
             block = factors[start : min(start + _FACTORS_PER_LOG, n_labels)]
             product = 1.0
@@ -65,6 +68,17 @@ def tilt_tails(problem: Problem, theta: np.ndarray, work: Work) -> None:
                 product *= block[index]
             log_weight += np.log(product)
         work.tail_weights[tail] = log_weight
+
+
+@inner_kernel
+def _chance_of_any(chances: np.ndarray) -> float:
+    none, total, squares = 1.0, 0.0, 0.0
+    for label in range(len(chances)):
+        none *= 1.0 - chances[label]
+        total += chances[label]
+        squares += chances[label] * chances[label]
+    # The series keeps the digits that the subtraction would cancel.
+    return 1.0 - none if total > 1e-4 else total - 0.5 * (total * total - squares)
 
 
 @inner_kernel
@@ -98,15 +112,20 @@ def add_tail_products(
         variances[label] = 0.0
     for tail in range(len(work.tail_weights)):
         weight, means = work.tail_weights[tail], work.tail_means[tail]
+        reach = work.tail_reach[tail]
         for label in range(len(variances)):
-            variances[label] += weight * means[label] * (1.0 - means[label])
+            variances[label] += weight * means[label] * (1.0 - reach * means[label])
         for first in range(len(members)):
-            spare[first] = slopes[first, 3]
+            linear = 0.0
             for slot in range(3):
-                spare[first] += slopes[first, slot] * means[members[first, slot]]
-            weighted, row = weight * spare[first], products[first]
+                linear += slopes[first, slot] * means[members[first, slot]]
+            spare[first] = linear
+            with_linear = weight * (slopes[first, 3] + reach * linear)
+            with_offset = weight * (slopes[first, 3] + linear)
             for second in range(first + 1):
-                row[second] += weighted * spare[second]
+                products[first, second] += (
+                    with_linear * spare[second] + with_offset * slopes[second, 3]
+                )
     for first in range(len(members)):
         for slot in range(3):
             label = members[first, slot]

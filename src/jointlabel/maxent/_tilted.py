@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import logit
 
-from ..distributions import Deferred, Independent, LabelDistribution, Mixture, Table
+from ..distributions import Deferred, LabelDistribution, Mixture, NonEmpty, Table
 from ..runtime import kernel
 from ._dual import energies
 from ._prior import Prior
@@ -52,14 +52,11 @@ class Tilted(Deferred):
         log_weights = np.empty((len(self), prior.n_tails))
         theta, centres = np.ascontiguousarray(self.theta), np.ascontiguousarray(self.centres)
         _tilt_rows(problem, make_work(problem), theta, centres, scores, fields, log_weights)
-        components: list[LabelDistribution] = [
-            Independent(fields + log_odds) for log_odds in logit(prior.tail_chances)
-        ]
-        if scores.shape[1]:
-            table, log_total = Table.from_scores(prior.listed(), scores)
-            components.append(table)
-            log_weights = np.column_stack([log_weights, log_total])
-        return Mixture(components, log_weights) if len(components) > 1 else components[0]
+        table, log_total = Table.from_scores(prior.listed(), scores)
+        if not prior.n_tails:
+            return table
+        tails = [NonEmpty(fields + log_odds) for log_odds in logit(prior.tail_chances)]
+        return Mixture([*tails, table], np.column_stack([log_weights, log_total]))
 
     def _row_bytes(self, n_sets: int) -> float:
         n_parts = self.prior.n_tails + 1
