@@ -60,7 +60,7 @@ def looks_like_codes(column: pd.Series) -> bool:
 
 def _read_plain(text: Any) -> dict[str, np.ndarray]:
     """Take the short way for a column as programs write it, where only 1.234 is in doubt."""
-    point = _floats(pc.if_else(pc.equal(text, ""), None, text))
+    point = _floats(text, pc.not_equal(text, ""))
     comma = np.where(_holds(pc.match_substring(text, ".")), np.nan, point)
     grouped = _holds(pc.match_substring_regex(text, r"^-?[1-9]\d{0,2}\.\d{3}$"))
     comma[grouped] = np.round(1000 * point[grouped])
@@ -68,13 +68,15 @@ def _read_plain(text: Any) -> dict[str, np.ndarray]:
 
 
 def _convert(text: Any, decimal: str) -> np.ndarray:
-    text = pc.if_else(pc.match_substring_regex(text, _pattern(decimal)), text, None)
+    fits = pc.match_substring_regex(text, _pattern(decimal))
     text = pc.replace_substring(text, "," if decimal == "." else ".", "")
-    return _floats(pc.replace_substring(pc.replace_substring(text, "'", ""), ",", "."))
+    return _floats(pc.replace_substring(pc.replace_substring(text, "'", ""), ",", "."), fits)
 
 
-def _floats(text: Any) -> np.ndarray:
-    values = text.cast(pa.float64()).to_numpy()
+def _floats(text: Any, fits: Any) -> np.ndarray:
+    values = np.full(len(text), np.nan)
+    # Not through if_else, which garbles sliced text in Arrow 17.
+    values[_holds(fits)] = text.filter(fits).cast(pa.float64()).to_numpy()
     return np.where(np.isfinite(values), values, np.nan)
 
 
