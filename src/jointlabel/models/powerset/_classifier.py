@@ -1,7 +1,6 @@
 """One multiclass classifier whose classes are label sets."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -51,8 +50,8 @@ def _bytes_per_class(estimator: Any, n_rows: int) -> float:
     working = 40.0 * n_rows
     if not hasattr(estimator, "min_weight_fraction_leaf"):
         return working
-    leaf_rows = estimator.min_samples_leaf
-    n_leaves = 0.6 * (n_rows / leaf_rows if isinstance(leaf_rows, Integral) else 1 / leaf_rows)
+    leaf_rows = estimator.min_samples_leaf  # A count, or a share of the rows.
+    n_leaves = 0.6 * n_rows / max(1, leaf_rows if leaf_rows >= 1 else leaf_rows * n_rows)
     n_leaves = min(n_leaves, estimator.max_leaf_nodes or np.inf)
     n_leaves = min(n_leaves, 2.0 ** min(estimator.max_depth or 60, 60))
     return working + 16.0 * n_leaves * getattr(estimator, "n_estimators", 1)

@@ -56,7 +56,7 @@ class HeterogeneousFeatures(TakesWeights, JointModel):
     def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
         reader = LabelReader.resolve(self.estimator, X, Y, sample_weight)
         (seed,) = draw_seeds(self.random_state, 1)
-        options = {"n_jobs": self.n_jobs, "random_state": seed}
+        options: dict[str, Any] = {"n_jobs": self.n_jobs, "random_state": seed}
         self._first = fit_bank(reader.learner, X, Y, sample_weight=sample_weight, **options)
         if self.cv is None:
             chances = self._first.proba(X)

@@ -64,7 +64,7 @@ class InstanceBasedLogistic(JointModel):
         self._reads_features = bool(self.passthrough)
         self._counts = NeighbourCounts(X, Y, self.n_neighbors, self.normalize)
         shares = self._counts.of_training_rows() / max(1, self._counts.k)
-        options = {"n_jobs": self.n_jobs, "random_state": self.random_state}
+        options: dict[str, Any] = {"n_jobs": self.n_jobs, "random_state": self.random_state}
         if self._reads_features:
             self._bank = LabelReader.resolve(self.estimator, X, Y).fit(X, Y, shares, **options)
         else:
