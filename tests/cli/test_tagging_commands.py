@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 
 import jointlabel as jl
@@ -219,6 +220,17 @@ def test_models_fitted_on_tables_in_python(cli):
         scores = json.loads(cli("evaluate", "m", "new.csv", "--labels", "tags", "--json").out)
         assert scores["exact_match"] == model.score(new[columns], new_tags)
         assert cli("explain", "m").status == 0
+
+
+def test_a_pipeline_that_starts_with_a_vectoriser(cli):
+    frame, tags = table()
+    model = make_pipeline(CountVectorizer(), build("br")).fit(frame["text"], tags)
+    jl.save(model, "m")
+    assert "one column of text" in cli("predict", "m", "new.csv", "-o", "out.csv").err
+    output("new.csv")[["text", "tags"]].to_csv("new.csv", index=False)
+    cli("predict", "m", "new.csv", "-o", "out.csv", "--labels", "tags", "--probabilities")
+    chances = pd.read_csv("out.csv").filter(like="probability_")
+    assert_allclose(chances, model.predict_proba(output()["text"]), atol=1e-6)
 
 
 def test_trust(cli):

@@ -18,13 +18,21 @@ from jointlabel.storage._versions import FORMAT_VERSION
 from tests.storage.examples import answers, build, numbers, table
 
 FIXTURES = Path(__file__).parent / "fixtures"
+# Enough for auto to grow its trees.
+N_ROWS = 130
 RULES = {"implies": {"refund": "billing"}, "cardinality": (1, 2)}
 
 
 def on_numbers(make, container=np.asarray):
-    X, Y = numbers()
+    X, Y = numbers(n_rows=N_ROWS)
     Y = pd.DataFrame(Y, columns=["billing", "login", "refund"])
     return make().fit(container(X), Y), numbers(seed=1, n_rows=12)[0]
+
+
+def on_many_labels(make):
+    X = numbers(n_rows=N_ROWS)[0]
+    Y = X @ np.random.default_rng(0).normal(size=(4, 20)) > 1
+    return make().fit(X, Y), numbers(seed=1, n_rows=12)[0]
 
 
 def on_table(make):
@@ -32,7 +40,7 @@ def on_table(make):
 
 
 def from_file(make, folder):
-    frame, tags = table()
+    frame, tags = table(n_rows=N_ROWS)
     path = folder / "training.csv"
     frame.assign(tags=list(map("|".join, tags))).to_csv(path, index=False, sep=";", decimal=",")
     data = jl.read(path, "tags")
@@ -45,6 +53,7 @@ def recipes(folder):
     maxent = partial(build, "maxent")
     return {name: partial(on_numbers, partial(build, name)) for name in jl.list_methods()} | {
         "maxent-sparse": partial(on_numbers, maxent, sparse.csr_array),
+        "maxent-many-labels": partial(on_many_labels, partial(maxent, slack=0.1)),
         "calibrated": partial(on_numbers, lambda: jl.Calibrated(maxent())),
         "constrained": partial(on_numbers, lambda: jl.Constrained(maxent(), jl.Rules(**RULES))),
         "thresholds": partial(on_numbers, lambda: jl.TunedThresholds(build("br"))),

@@ -49,7 +49,8 @@ def _modules(name: str) -> Iterator[ModuleType]:
 def _is_plain(kind: type) -> bool:
     """Tell whether an instance is only its attributes, with nothing to open or close."""
     return not (hasattr(kind, "__del__") or hasattr(kind, "__exit__")) and all(
-        base in (object, tuple, Generic) or _top_package(base) in _PLAIN_BASES for base in kind.__mro__
+        base in (object, tuple, Generic) or _top_package(base) in _PLAIN_BASES
+        for base in kind.__mro__
     )
 
 

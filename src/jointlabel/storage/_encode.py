@@ -81,6 +81,6 @@ class Encoder:
             find_class(name)
         except ValueError as error:
             raise ValueError(f"A {name} cannot go in a model file: {error}.") from None
-        state = value._asdict() if isinstance(value, tuple) else vars(value)
+        state = value._asdict() if hasattr(type(value), "_asdict") else vars(value)
         state = {key: self.encode(item) for key, item in state.items()}
         return {"type": "object", "class": name, "state": state}

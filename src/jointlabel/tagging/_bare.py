@@ -52,7 +52,14 @@ class _Steps:
         return dict.fromkeys(self.names, "number")
 
     def transform(self, X: Any) -> Any:
-        if hasattr(X, "columns") and not isinstance(self.first, TableFeatures):
+        if hasattr(X, "columns") and hasattr(self.first, "build_analyzer"):  # A text vectoriser.
+            if X.shape[1] != 1:
+                raise ValueError(
+                    f"This pipeline takes one column of text, and the table has {X.shape[1]}. "
+                    "Start it with TableFeatures or a ColumnTransformer, which go by name."
+                )
+            X = X.iloc[:, 0].fillna("").astype(str)
+        elif hasattr(X, "columns") and not isinstance(self.first, TableFeatures):
             X = select_columns(X, self.names) if self.names else X.to_numpy()
         for step in self.steps:
             X = step.transform(X)
