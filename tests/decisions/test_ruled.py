@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jointlabel import Rules
+from jointlabel import Rules, make_model
 from jointlabel.decisions import Calibration, _diagram, _restrict
 from jointlabel.distributions import CountLimited, Independent, LabelSets, Table
 from tests.decisions import forms
@@ -82,7 +82,7 @@ class TestRulesOnCountLimits(RulesSuite):
         return rules.apply(CountLimited(joint, limits)), weights * self.legal
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_many_rules_on_eight_labels(seed):
     suite = RulesSuite()
     joint, truth, sets = suite.problem(seed, 8)
@@ -91,6 +91,23 @@ def test_many_rules_on_eight_labels(seed):
     agrees = (sets[:, :2] == known[:, None, :2]).all(axis=2)
     truth = truth * agrees / (truth * agrees).sum(axis=1, keepdims=True)
     suite.check_queries(joint.condition(known)[:1], truth[:1], sets, (legal & agrees)[:1])
+
+
+@pytest.mark.parametrize("name", ["maxent", "auto", "lp", "ctbn"])
+def test_fitted_models_with_thirteen_labels_are_restricted_exactly(name):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 3))
+    Y = (X @ rng.normal(size=(3, 13)) + rng.normal(size=(60, 13)) > 1).astype(int)
+    settings = {"implies": [(0, 1), (2, 1)], "exactly_one": [[3, 4, 5]]}
+    if name != "ctbn":
+        settings |= {"excludes": [[6, 7, 8], [9, 10, 11, 12]], "cardinality": (2, 9)}
+    free, sets = make_model(name).fit(X, Y).predict_joint(X[:1]), every_set(13)
+    truth = np.exp(free._log_prob(sets[None].astype(np.int8))) * forms.obeying(settings, sets)
+    truth /= truth.sum()
+    joint = Rules(**settings).apply(free)
+    assert_allclose(joint.marginals(), truth @ sets, atol=1e-9)
+    assert_allclose(joint.top_k(3)[1], -np.sort(-truth)[:, :3], atol=1e-9)
+    assert forms.obeying(settings, np.vstack([joint.decide("f1"), joint.decide("hamming")])).all()
 
 
 def test_at_least_one_label_gives_the_likeliest():

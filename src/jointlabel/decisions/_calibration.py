@@ -14,7 +14,7 @@ _IDENTITY = np.array([1.0, 1.0, 0.0])
 _PULL_TO_IDENTITY = 1.0
 _MIN_SLOPE = 0.01
 _EDGE = 1e-12
-_HEAD_SIZE = 8
+HEAD_SIZE = 8
 # Drawing a set takes about this many tries at worst.
 _MAX_TAIL_FACTOR = 8.0
 _MIN_POWER = 1e-4
@@ -67,7 +67,7 @@ class Recalibrated(Scoped):
         self.calibration = calibration
 
     def _expand(self) -> LabelDistribution:
-        head, old = self.base._top_k(min(_HEAD_SIZE, 2**self.n_labels))
+        head, old = self.base._top_k(min(HEAD_SIZE, 2**self.n_labels))
         confidence = np.exp(np.minimum(old[:, 0], 0.0))
         target = np.clip(self.calibration.adjust(confidence), 1e-300, 1 - _EDGE)
         log_factor = np.log1p(-target) - np.log1p(-np.minimum(confidence, target))
@@ -78,7 +78,7 @@ class Recalibrated(Scoped):
         return Reweighted(self.base, head, old, new, log_factor)
 
     def _row_bytes(self, n_sets: int) -> float:
-        return self.base._row_bytes(n_sets + _HEAD_SIZE)
+        return self.base._row_bytes(n_sets + HEAD_SIZE)
 
 
 def confidence_and_correctness(

@@ -42,6 +42,22 @@ class Diagram:
         """The size of the graph."""
         return sum(len(step) + 1 for step in self.steps)
 
+    def counted(self, low: int, high: int) -> "Diagram":
+        """Keep only the paths with ``low`` to ``high`` labels, by pairing nodes with a count."""
+        n_labels = len(self.order)
+        if low <= 0 and high >= n_labels:
+            return self
+        # With no upper limit, counts beyond the lower one are all alike.
+        n_counts = (low if high >= n_labels else high) + 1
+        after = np.arange(n_counts)[:, None] + [0, 1]
+        after[-1, 1] = low if high >= n_labels else -1
+        steps = [
+            np.where((step[:, None] < 0) | (after < 0), -1, step[:, None] * n_counts + after)
+            for step in self.steps
+        ]
+        steps[-1] = np.where(steps[-1] >= low, 0, -1)
+        return Diagram(self.order, [step.reshape(-1, 2) for step in steps])
+
     def allow(self, sets: np.ndarray) -> np.ndarray:
         """Mark the sets (..., L) that are paths."""
         nodes = np.zeros(sets.shape[:-1], np.int64)
@@ -62,12 +78,14 @@ class Diagram:
     def marginals(self, scores: np.ndarray) -> np.ndarray:
         """Return P(label is on), of shape (n, L), when a path's weight is exp(its score)."""
         marginals = np.empty(scores.shape[:2])
-        occupancy = np.ones((1, len(scores)))
-        for label, step, on_chances in self._on_chances(scores):
+        occupancy = np.zeros((len(self.steps[0]), len(scores)))
+        occupancy[0] = 1.0
+        widths = [*map(len, self.steps[1:]), 1]
+        for (label, step, on_chances), width in zip(self._on_chances(scores), widths, strict=True):
             on = occupancy[: len(step)] * on_chances.T
             off = occupancy[: len(step)] - on
             marginals[:, label] = on.sum(axis=0)
-            occupancy = np.zeros((step.max() + 2, len(scores)))
+            occupancy = np.zeros((width + 1, len(scores)))
             np.add.at(occupancy, step[:, 0], off)
             np.add.at(occupancy, step[:, 1], on)
         return marginals

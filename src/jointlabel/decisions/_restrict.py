@@ -9,12 +9,12 @@ from ..distributions import (
     LabelSets,
     Mixture,
     Table,
-    uniforms,
 )
-from ..distributions._table import pad
+from ..distributions._counted import CountedIndependent
 from ._constraints import Constraints
 from ._diagram import Diagram
 from ._reweighted import Reweighted
+from ._ruled_independent import RuledIndependent
 from ._searched import Searched
 
 _MAX_LISTED_SETS = 4096
@@ -38,11 +38,12 @@ def restrict(
         return joint._reweigh([restrict(part, constraints) for part in joint.components])
     if isinstance(joint, Reweighted):
         return joint._keep(constraints.allow(joint.head), *restrict(joint.base, constraints))
-    if isinstance(joint, RuledIndependent):
-        restricted, log_kept = restrict(joint.free, constraints)
-        return restricted, log_kept - joint.log_total
-    if isinstance(joint, Independent) and constraints.diagram is not None:
-        return RuledIndependent.of(joint, constraints.diagram)
+    if constraints.diagram is not None:
+        if isinstance(joint, Independent):
+            return RuledIndependent.of(joint, constraints.diagram, np.array([0, joint.n_labels]))
+        if isinstance(joint, CountedIndependent | RuledIndependent):
+            restricted, log_kept = _within_limits(joint.free, constraints.diagram, joint.limits)
+            return restricted, log_kept - joint.log_total
     if (legal := _few_legal_sets(constraints)) is not None:
         scores = [
             part._log_prob(np.tile(legal, (len(part), 1, 1)))
@@ -57,51 +58,17 @@ def restrict(
     return Searched.of(joint, constraints)
 
 
-class RuledIndependent(LabelDistribution):
-    """Independent labels, given that they obey the rules in a diagram.
-
-    Every query is exact, except the F-measure decision, which samples beyond 12 labels.
-    """
-
-    _row_fields = ("log_total", "free")
-
-    def __init__(self, free: Independent, diagram: Diagram, log_total: np.ndarray) -> None:
-        self.free = free
-        self.diagram = diagram
-        self.log_total = log_total
-        self.n_labels = free.n_labels
-
-    @classmethod
-    def of(cls, free: Independent, diagram: Diagram) -> tuple["RuledIndependent", np.ndarray]:
-        """Restrict ``free``, and also return the log-probability that it obeyed the rules."""
-        log_total = diagram.totals(free._log_chances())[0][:, 0]
-        if (void := log_total == -np.inf).any():
-            usable = Independent(np.where(void[:, None], 0.0, free.logits))
-            return cls.of(usable, diagram)[0], log_total
-        return cls(free, diagram, log_total), log_total
-
-    def _log_prob(self, sets: np.ndarray) -> np.ndarray:
-        log_probs = self.free._log_prob(sets) - self.log_total[:, None]
-        return np.where(self.diagram.allow(sets), log_probs, -np.inf)
-
-    def _marginals(self) -> np.ndarray:
-        return self.diagram.marginals(self.free._log_chances())
-
-    def _top_k(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        sets, scores = self.diagram.best(self.free._log_chances(), k)
-        return pad(sets, scores - self.log_total[:, None], k)
-
-    def _sample(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
-        levels = uniforms(seeds, n_samples, self.n_labels)
-        return self.diagram.draw(self.free._log_chances(), levels)
-
-    def _condition(self, known: np.ndarray) -> tuple[LabelDistribution, np.ndarray]:
-        free, log_evidence = self.free._condition(known)
-        ruled, log_total = self.of(free, self.diagram)
-        return ruled, log_evidence + log_total - self.log_total
-
-    def _row_bytes(self, n_sets: int) -> float:
-        return 16.0 * self.diagram.n_nodes + super()._row_bytes(n_sets)
+def _within_limits(
+    free: Independent, diagram: Diagram, limits: np.ndarray
+) -> tuple[LabelDistribution, np.ndarray]:
+    """Restrict ``free`` by rules and count limits (n, 2), with one case for each pair of limits."""
+    pairs = np.unique(limits.reshape(-1, 2), axis=0)
+    cases = [RuledIndependent.of(free, diagram.counted(*pair), pair) for pair in pairs]
+    if len(cases) == 1:
+        return cases[0]
+    own = (limits[:, None] == pairs).all(axis=2)
+    log_kept = np.column_stack([log_total for _, log_total in cases])[own]
+    return Mixture([case for case, _ in cases], np.where(own, 0.0, -np.inf)), log_kept
 
 
 def _few_legal_sets(constraints: Constraints) -> np.ndarray | None:

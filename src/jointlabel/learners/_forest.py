@@ -11,7 +11,9 @@ from sklearn.tree import ExtraTreeRegressor
 
 from ..runtime import kernel
 
-_MAX_COLUMNS = 1000
+MAX_COLUMNS = 1000
+_MIN_COLUMNS = 20
+_MIN_FILL = 0.005
 _CODE_LENGTH = 8
 _MIN_SPLIT_ROWS = 3
 _FLOAT32_LIMIT = 1e37
@@ -42,7 +44,8 @@ class Trees:
         columns = _useful_columns(X, rng)
         values = _dense_values(X, columns)
         by_column = np.asfortranarray(values)
-        trees, leaves, roots = [], [], [0]
+        trees: list[Any] = []
+        leaves, roots = [], [0]
         while not trees or (len(trees) < n_trees and time.monotonic() < deadline):
             # The variance of random codes estimates the Gini impurity, at a cost free of C.
             codes = rng.normal(size=(n_classes, _CODE_LENGTH))[classes]
@@ -101,9 +104,10 @@ class Trees:
 
 
 def _useful_columns(X: Any, rng: np.random.Generator) -> np.ndarray:
-    """Keep the fullest columns of wide data, breaking ties at random."""
-    filled = (X != 0).sum(axis=0) + rng.random(X.shape[1])
-    return np.sort(np.argsort(-filled)[:_MAX_COLUMNS])
+    """Keep the fullest columns. Nearly empty ones only make trees deep and slow."""
+    filled = (X != 0).sum(axis=0)
+    count = np.clip((filled >= _MIN_FILL * X.shape[0]).sum(), _MIN_COLUMNS, MAX_COLUMNS)
+    return np.sort(np.argsort(-filled - rng.random(X.shape[1]))[:count])
 
 
 def _dense_values(X: Any, columns: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from ...learners import resolve_learner
 from ...runtime import check_number, draw_seeds, row_chunks, run_parallel
 from .._base import JointModel
 from ..entropy import MaxEnt
-from ._blend import N_CANDIDATES, Blended, HeldOut, fit_blend
+from ._blend import Blended, HeldOut, fit_blend, shortlist_bytes
 from ._voters import Ballot, ForestVoter, KernelVoters
 
 _N_FOLDS = 5
@@ -29,8 +29,8 @@ class Auto(JointModel):
     The members are ``MaxEnt``, kernel ridge regression on the label sets at two scales, and extra
     trees on the label sets. Their mixture proposes 32 sets for each row, and a log-linear model of
     every member's opinion reranks those (as in Li et al. 2019). Other sets keep the mixture's
-    proportions. Last, the probability of the best set is calibrated. Queries are as exact as
-    those of ``MaxEnt``.
+    proportions. Last, the probability of the best set is calibrated. Queries are exact up to
+    10 labels. Beyond that, the 32 sets are the best among each component's own 32.
 
     Up to 3,000 rows are held out in turn, and the kernels learn from those alone. Rows with unknown
     labels train only ``MaxEnt``. With fewer than 50 other rows, ``MaxEnt`` stands alone and is not
@@ -165,9 +165,9 @@ def _in_chunks(
 ) -> HeldOut:
     """Line up the folds' joints with the ballots, whose rows run through the folds in order."""
     chunks, offset = [], 0
-    voting = 32.0 * sum(len(ballot.sets) for ballot in ballots)
+    voting = 32.0 * sum(len(ballot.sets) for ballot in ballots) + shortlist_bytes(truth.shape[1])
     for joint in joints:
-        for rows in row_chunks(len(joint), voting + joint._row_bytes(N_CANDIDATES)):
+        for rows in row_chunks(len(joint), voting + joint._row_bytes(1)):
             same = slice(offset + rows.start, offset + rows.stop)
             chunks.append((joint[rows], [b.take(same) for b in ballots], dense_labels(truth[same])))
         offset += len(joint)

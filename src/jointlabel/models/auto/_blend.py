@@ -11,7 +11,7 @@ from ...distributions import Deferred, LabelDistribution, LabelSets, Mixture, Ta
 from ._reranker import Candidates, Reranker
 from ._voters import Ballot
 
-N_CANDIDATES = 32
+_N_CANDIDATES = 32
 _N_BLOCKS = 4
 _N_EM_STEPS = 50
 _PRIOR_ROWS = 5.0
@@ -58,7 +58,7 @@ class Blended(Deferred):
 
     def _row_bytes(self, n_sets: int) -> float:
         voting = sum(voter.row_bytes() for voter in self.voters)
-        return voting + self.linear._row_bytes(n_sets + N_CANDIDATES)
+        return voting + shortlist_bytes(self.n_labels) + self.linear._row_bytes(n_sets)
 
 
 HeldOut = list[tuple[LabelDistribution, list[Ballot], np.ndarray]]
@@ -98,6 +98,11 @@ def fit_blend(
     return blend, calibration.adjust(confidence), correct
 
 
+def shortlist_bytes(n_labels: int) -> float:
+    """Estimate the working memory for finding and scoring one row's candidates."""
+    return 16.0 * _N_CANDIDATES * (n_labels + 64)
+
+
 def _members(linear: LabelDistribution, ballots: list[Ballot]) -> list[LabelDistribution]:
     with np.errstate(divide="ignore"):
         scores = [np.log(np.maximum(ballot.votes, 0), dtype=float) for ballot in ballots]
@@ -115,6 +120,18 @@ def _mixing_weights(log_probs: np.ndarray) -> np.ndarray:
     return weights
 
 
+def _best_sets(mixture: Mixture, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Search exactly among tables, and otherwise among the k best sets of each component."""
+    linear, *others = mixture.components
+    if isinstance(linear, Deferred):
+        linear = linear._expanded
+    if not isinstance(linear, Mixture):
+        return mixture._top_k(k)
+    first, rest = np.hsplit(mixture.log_weights, [1])
+    flat = Mixture(linear.components + others, np.hstack([first + linear.log_weights, rest]))
+    return flat._best_within(k, k)[:2]
+
+
 def _shortlist(
     mixture: Mixture,
     ballots: list[Ballot],
@@ -126,7 +143,7 @@ def _shortlist(
 
     ``truth`` (n, L) is given for training rows, which must not count their own set as seen.
     """
-    head, log_probs = mixture._top_k(min(N_CANDIDATES, 2**mixture.n_labels))
+    head, log_probs = _best_sets(mixture, min(_N_CANDIDATES, 2**mixture.n_labels))
     linear, places = mixture.components[0], sets.find(head)
     seen = np.where(places < 0, 0, counts[places])
     if truth is not None:

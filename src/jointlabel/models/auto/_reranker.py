@@ -6,17 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from ...decisions import Calibration
+from ...decisions import HEAD_SIZE, Calibration
 
 _PENALTY = 3.0
 _MAX_STEPS = 25
 _TOLERANCE = 1e-3
 # Drawing a set takes about this many tries at worst.
 _MAX_TAIL_FACTOR = 4.0
+_DIFFUSE_MASS = 0.9
+_RANK_STEP = 1e-6
 
 
 class Candidates(NamedTuple):
-    """Each row's K candidates: their log-probabilities (n, K) so far, and evidence (n, K, F)."""
+    """K candidates a row: their falling log-probabilities (n, K) so far, and evidence (n, K, F)."""
 
     log_probs: np.ndarray
     evidence: np.ndarray
@@ -52,7 +54,15 @@ class Reranker:
         # Where candidates hold almost nothing, 1 - factor * (1 - mass) would round to zero.
         new_mass = np.maximum(1 - factor * (1 - mass), np.maximum(1e-3 * mass, 1e-300))
         within = log_softmax(candidates.log_probs + candidates.evidence @ self.weights, axis=1)
-        return within + np.log(new_mass)[:, None], np.log(factor)
+        log_probs, log_factor = within + np.log(new_mass)[:, None], np.log(factor)
+        # Keeping the leaders above all other sets spares most queries a second, long search.
+        rows = np.flatnonzero(mass < _DIFFUSE_MASS)[:, None]
+        leaders = np.argsort(log_probs[rows[:, 0]], axis=1, kind="stable")[:, -HEAD_SIZE:]
+        ceiling = candidates.log_probs[rows, -1] + log_factor[rows]
+        floors = ceiling + _RANK_STEP * np.arange(1, leaders.shape[1] + 1)
+        log_probs[rows, leaders] = np.maximum(log_probs[rows, leaders], floors)
+        log_total = np.log(np.exp(log_probs).sum(axis=1) + factor * (1 - mass))
+        return log_probs - log_total[:, None], log_factor - log_total
 
 
 def _fit_weights(candidates: Candidates, places: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ...distributions import LabelSets
-from ...learners._forest import Trees
+from ...learners._forest import MAX_COLUMNS, Trees
 from ...learners._kernel_votes import KERNELS, KernelSpace, KernelVotes
 from ...runtime import draw_seeds, run_parallel
 
@@ -119,7 +119,7 @@ class ForestVoter:
 def _grow(X: Any, rows: np.ndarray, classes: np.ndarray, seed: int, seconds: float) -> Trees:
     deadline = time.monotonic() + seconds
     rows = np.random.default_rng(seed).permutation(rows)[:_MAX_GROVE_ROWS]
-    affordable = _TREES_PER_GROVE * _MAX_GROVE_VALUES // (len(rows) * min(X.shape[1], 1000))
+    affordable = _TREES_PER_GROVE * _MAX_GROVE_VALUES // (len(rows) * min(X.shape[1], MAX_COLUMNS))
     n_trees = int(np.clip(min(affordable, len(rows) // 8), _MIN_TREES_PER_GROVE, _TREES_PER_GROVE))
     return Trees.fit(X[rows], classes[rows], classes.max() + 1, n_trees, seed, deadline)
 

@@ -1,0 +1,92 @@
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import jointlabel as jl
+from jointlabel.metrics._calibration import calibration_error
+from tests.distributions.suite import DistributionSuite, every_set, listed_probabilities
+
+
+def curved(n_rows, seed):
+    """Labels that no linear model can find, with some noise."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 4))
+    scores = np.column_stack([X[:, 0] * X[:, 1], (X[:, :2] ** 2).sum(axis=1) - 1.4, X[:, 2:]])
+    scores = np.column_stack([scores, -scores[:, [0, 2]]])
+    return X, (scores + rng.normal(scale=0.15, size=scores.shape) > 0).astype(int)
+
+
+@cache
+def fitted():
+    return jl.Auto().fit(*curved(500, 0))
+
+
+def test_it_finds_what_the_linear_model_cannot_and_knows_how_well():
+    model, (X, Y) = fitted(), curved(1500, 1)
+    sets, chances = model.predict_joint(X).top_k(1)
+    correct = (sets[:, 0] == Y).all(axis=1)
+    assert correct.mean() > model.estimator_.score(X, Y) + 0.2
+    assert calibration_error(chances[:, 0], correct) < 0.06
+    assert model.held_out_correct_.mean() == pytest.approx(correct.mean(), abs=0.06)
+    assert list(model.members_) == ["maxent", "wide kernel", "narrow kernel", "extra trees"]
+    assert model.members_["maxent"] < 0.5
+
+
+def test_held_out_results_are_not_flattered_by_noise():
+    rng = np.random.default_rng(0)
+    # Most of these sets occur once, so any sight of a row's own set would show.
+    model = jl.Auto().fit(rng.normal(size=(200, 5)), rng.integers(2, size=(200, 8)))
+    assert len(model.held_out_correct_) == 200
+    assert model.held_out_correct_.mean() < 0.03
+    assert model.held_out_confidence_.mean() < 0.03
+
+
+def test_every_query_agrees_with_log_prob():
+    joint, sets = fitted().predict_joint(curved(3, 2)[0]), every_set(6)
+    truth = np.exp(joint._log_prob(np.tile(sets, (3, 1, 1)).astype(np.int8)))
+    assert_allclose(truth.sum(axis=1), 1)
+    assert truth.min() > 0
+    DistributionSuite().check_queries(joint, truth, sets, np.ones(truth.shape, bool))
+    known = np.where(np.arange(6) == 0, 1 - joint.mode(), np.nan)
+    truth *= sets[:, 0] == known[:, :1]
+    assert_allclose(listed_probabilities(joint.condition(known)), truth / truth.sum(1)[:, None])
+
+
+def test_a_seed_repeats_with_any_number_of_workers():
+    X, Y = curved(130, 0)
+    first, second = (jl.Auto(n_jobs=n_jobs).fit(X, Y).predict_proba(X) for n_jobs in (1, 2))
+    assert_allclose(first, second, atol=1e-9)
+
+
+def test_a_spent_budget_leaves_a_calibrated_linear_model():
+    model = jl.Auto(time_budget=1e-6).fit(*curved(200, 0))
+    assert model.members_ == {"maxent": 1.0}
+    assert set(model.skipped_.values()) == {"the time budget ran out"}
+    assert len(model.held_out_correct_) == 40
+    assert model.predict(curved(5, 1)[0]).shape == (5, 6)
+
+
+def test_too_few_complete_rows_are_reported():
+    X, Y = curved(100, 0)
+    with pytest.warns(UserWarning, match="uncalibrated maxent"):
+        model = jl.Auto().fit(X, np.where(np.arange(100)[:, None] % 6 == np.arange(6), np.nan, Y))
+    assert "calibration" in model.skipped_
+
+
+@pytest.mark.parametrize(
+    "X", [np.ones((130, 2)), sparse.csr_array((130, 5))], ids=["ones", "empty"]
+)
+def test_features_that_say_nothing_give_the_commonest_set(X):
+    Y = np.tile([[1, 0, 1]] * 3 + [[0, 1, 0], [0, 0, 0]], (26, 1))
+    sets, chances = jl.Auto().fit(X, Y).predict_joint(X[:1]).top_k(1)
+    assert_array_equal(sets[0], [[1, 0, 1]])
+    assert chances[0, 0] == pytest.approx(0.6, abs=0.15)
+
+
+def test_the_file_opens_without_trust(tmp_path):
+    X, _ = curved(20, 3)
+    jl.save(fitted(), tmp_path / "auto.jl")
+    assert_array_equal(jl.load(tmp_path / "auto.jl").predict_proba(X), fitted().predict_proba(X))
