@@ -56,9 +56,7 @@ class LabelDistribution(ABC):
         cells = self._read_cells(Y)
         result = np.empty(len(self))
         for rows, part in self._parts():
-            result[rows] = part._log_prob(np.maximum(cells[rows], 0)[:, None])[:, 0]
-            if len(gaps := np.flatnonzero((cells[rows] < 0).any(axis=1))):
-                result[rows][gaps] = part._take(gaps)._condition(cells[rows][gaps])[1]
+            result[rows] = part._log_evidence(cells[rows])
         return np.minimum(result, 0.0)
 
     def marginals(self) -> np.ndarray:
@@ -213,6 +211,13 @@ class LabelDistribution(ABC):
 
         An impossible row gets -inf, and any distribution that is free of NaN.
         """
+
+    def _log_evidence(self, cells: np.ndarray) -> np.ndarray:
+        """Return the log-probability (n,) of cells (n, L) of 0 or 1, with -1 summed out."""
+        result = self._log_prob(np.maximum(cells, 0)[:, None])[:, 0].copy()
+        if len(gaps := np.flatnonzero((cells < 0).any(axis=1))):
+            result[gaps] = self._take(gaps)._condition(cells[gaps])[1]
+        return result
 
     def _size_moments(self) -> np.ndarray:
         """Return P(label i is on and the set has s labels) at [row, s - 1, i].

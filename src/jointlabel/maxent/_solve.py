@@ -40,15 +40,20 @@ class Solver:
         moments: np.ndarray,
         sizes: np.ndarray,
         limits: np.ndarray | None = None,
+        start: np.ndarray | None = None,
     ) -> Tilted:
-        """Fit moments (n, T), with a slack size for each order and count ``limits`` (n, 2)."""
+        """Fit moments (n, T), with a slack size for each order and count ``limits`` (n, 2).
+
+        ``start`` (n, T) holds the multipliers of a similar problem, to begin from.
+        """
         problem = make_problem(prior, terms)
         moments = np.array(moments, np.float64, order="C")
         n_rows, n_terms = len(moments), len(terms)
         if moments.shape[1] != n_terms:
             raise ValueError(f"Got {moments.shape[1]} moments a row for {n_terms} terms.")
         slack, bounds = self._relaxation(moments, sizes[term_orders(terms) - 1])
-        theta = np.clip(first_guess(prior, terms, moments, slack), -bounds, bounds)
+        start = first_guess(prior, terms, moments, slack) if start is None else start
+        theta = np.ascontiguousarray(np.clip(start, -bounds, bounds))
         centres = label_moments(prior, terms, moments) if prior.n_tails else np.empty((n_rows, 0))
         method, default_limit = _SOLVERS[self._pick(prior, n_terms)]
         converged = np.zeros(n_rows, dtype=np.bool_)

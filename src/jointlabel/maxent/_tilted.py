@@ -58,6 +58,11 @@ class Tilted(Deferred):
         tails = [NonEmpty(fields + log_odds) for log_odds in logit(prior.tail_chances)]
         return Mixture([*tails, table], np.column_stack([log_weights, log_total]))
 
+    def _log_best(self) -> np.ndarray:
+        """Return the log-probability (n,) of the best of the parts' own modes: a quick estimate."""
+        form = self._expanded
+        return (form._best_within(1, 1) if isinstance(form, Mixture) else form._top_k(1))[1][:, 0]
+
     def _row_bytes(self, n_sets: int) -> float:
         n_parts = self.prior.n_tails + 1
         return 32.0 * len(self.prior.log_weights) + n_parts * super()._row_bytes(n_sets)

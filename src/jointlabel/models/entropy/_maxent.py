@@ -28,7 +28,7 @@ from ._moments import InteractionMoments, Training
 from ._rescaling import Rescaling
 from ._selection import Trust, choose_trust
 
-_SELECTION_TOL = 1e-3
+_SELECTION_TOL = 2e-3
 
 
 class MaxEnt(TakesWeights, JointModel):

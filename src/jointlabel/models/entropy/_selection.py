@@ -1,14 +1,14 @@
 """Choosing, on held-out training rows, how far to trust each kind of classifier."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from ...distributions import LabelDistribution, dense_labels
+from ...distributions import dense_labels
 from ...learners import Bank
-from ...maxent import Prior, Solver, every_term
+from ...maxent import Prior, Solver, Tilted, every_term
 from ._moments import InteractionMoments, Training
 from ._rescaling import Rescaling
 
@@ -16,6 +16,10 @@ _MIN_ROWS = 100
 _MAX_HELD_OUT = 1000
 _MAX_PAIR_ROWS = 30_000
 _LOG_LOSS_WEIGHT = 0.02
+# A rescaling that moves less of the probability than this share is not worth trying.
+_LEAST_RESCALING = 0.05
+# Pairs act on listed sets, so they are not worth fitting where sets hardly ever repeat.
+_LEAST_LISTED_SHARE = 0.1
 # From the most trusting to the least. For absolute slack, that is from the widest bound.
 _LABEL_SIZES = {
     "scaled": (0.01, 0.03, 0.1, 0.3, 1.0),
@@ -60,42 +64,67 @@ def choose_trust(
     prior, bank = make_prior(rest), rest.fit(rest.Y)
     logits, terms = bank.logits(held.X), every_term(n_labels, 1)
 
-    def loss(terms: np.ndarray, moments: np.ndarray, labels: float, pairs: float = 1.0) -> float:
-        return _loss(solver.solve(prior, terms, moments, np.array([labels, pairs, pairs])), held)
-
-    rescalings = [
-        Rescaling.identity(n_labels),
-        Rescaling.fit(logits, held.Y, held.weights, prior.marginals()),
-    ]
-    trials = [_descend(partial(loss, terms, each(logits)), label_sizes) for each in rescalings]
-    (alone, labels), rescaling = min(zip(trials, rescalings, strict=True), key=lambda t: t[0][0])
-    if not len(interactions):
-        return Trust(np.full(3, labels), rescaling, interactions, bank)
+    rescaling = Rescaling.identity(n_labels)
+    trials = _Trials(solver, prior, terms, rescaling(logits), held)
+    alone, labels = _descend(trials.loss, label_sizes)
+    fitted = Rescaling.fit(logits, held.Y, held.weights, prior.marginals())
+    if np.abs(fitted(logits) - trials.moments).sum() > _LEAST_RESCALING * trials.moments.sum():
+        rescaled = _Trials(solver, prior, terms, fitted(logits), held)
+        best = _descend(rescaled.loss, label_sizes, label_sizes.index(labels))
+        if best[0] < alone:
+            (alone, labels), rescaling, trials = best, fitted, rescaled
+    if not len(interactions) or np.exp(prior.log_weights).sum() < _LEAST_LISTED_SHARE:
+        return Trust(np.full(3, labels), rescaling, interactions[:0], bank)
 
     if len(rest_rows) > _MAX_PAIR_ROWS:
         rest = training.take(np.sort(rest_rows[:_MAX_PAIR_ROWS]))
     estimates = InteractionMoments(rest, interactions, conditional=conditional)
-    terms, singles = np.concatenate([terms, interactions]), rescaling(logits)
-    moments = np.hstack([singles, estimates.estimate(held.X, singles)])
-    paired_loss = cache(partial(loss, terms, moments))
-    together, pairs = _descend(lambda size: paired_loss(labels, size), pair_sizes)
+    moments = np.hstack([trials.moments, estimates.estimate(held.X, trials.moments)])
+    paired = _Trials(solver, prior, np.concatenate([terms, interactions]), moments, held)
+    if trials.start is not None:
+        paired.start = np.pad(trials.start, ((0, 0), (0, len(interactions))))
+    together, pairs = _descend(lambda size: paired.loss(labels, size), pair_sizes)
     if together >= alone:
         return Trust(np.full(3, labels), rescaling, interactions[:0], bank)
-    # Pairs mean little unless their labels are held too, so the labels' slack is chosen again.
+    # Pairs mean little unless their labels are held too, so the labels may need less slack.
     start = label_sizes.index(labels)
-    _, labels = _descend(lambda size: paired_loss(size, pairs), label_sizes, start)
+    _, labels = _descend(lambda size: paired.loss(size, pairs), label_sizes[: start + 1], start)
     return Trust(np.array([labels, pairs, pairs]), rescaling, interactions, bank)
 
 
-def _loss(joint: LabelDistribution, held: Training) -> float:
+@dataclass
+class _Trials:
+    """Solutions for held-out rows at several sizes of slack, each started from the best so far."""
+
+    solver: Solver
+    prior: Prior
+    terms: np.ndarray
+    moments: np.ndarray
+    held: Training
+    losses: dict[tuple[float, float], float] = field(default_factory=dict)
+    start: np.ndarray | None = None
+
+    def loss(self, labels: float, pairs: float = 1.0) -> float:
+        if (labels, pairs) not in self.losses:
+            sizes = np.array([labels, pairs, pairs])
+            joint = self.solver.solve(self.prior, self.terms, self.moments, sizes, start=self.start)
+            loss = self.losses[labels, pairs] = _loss(joint, self.held)
+            if loss == min(self.losses.values()):
+                self.start = joint.theta
+        return self.losses[labels, pairs]
+
+
+def _loss(joint: Tilted, held: Training) -> float:
     """Return the Brier score of whole sets, cut to the mode's square, plus a little log-loss.
 
     Log-loss alone is ruled by the sets that no setting gets right, and so favours vague models. It
     still has to decide where exact hits are too rare to count.
     """
-    log_probs = joint.log_prob(held.Y)
-    complete = (dense_labels(held.Y) >= 0).all(axis=1)
-    brier = np.where(complete, joint.top_k(1)[1][:, 0] ** 2 - 2 * np.exp(log_probs), 0)
+    cells = dense_labels(held.Y)
+    log_probs, log_best = np.empty((2, len(joint)))
+    for rows, part in joint._parts():
+        log_probs[rows], log_best[rows] = part._log_evidence(cells[rows]), part._log_best()
+    brier = np.where((cells >= 0).all(axis=1), np.exp(2 * log_best) - 2 * np.exp(log_probs), 0)
     # Whether a set is outside an observed support does not depend on the setting.
     losses = brier - _LOG_LOSS_WEIGHT * np.where(np.isinf(log_probs), 0, log_probs)
     return float(np.average(losses, weights=held.weights))
