@@ -1,4 +1,4 @@
-"""Tables 5.1 to 5.24 of Gerniers (2018), rerun beside the published figures, and its open questions."""
+"""Tables 5.1 to 5.24 of Gerniers (2018) beside our figures, and the questions it leaves open."""
 
 from functools import cache
 

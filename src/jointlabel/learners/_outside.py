@@ -1,10 +1,12 @@
 """Base learners from outside this package: checking, seeding, fitting and reading them."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
@@ -144,8 +146,11 @@ def fit_outside(
     constants = smoothed_logits(positive, known)
     varied = np.flatnonzero(has_both_classes(positive, known))
     seeds = draw_seeds(random_state, targets.n_targets)
+    if linear:
+        estimator = clone(estimator)
+        estimator._validate_params()
     tasks = (
-        (estimator, X, targets.take(columns=[t]), context, context_mask[t], seeds[t])
+        (estimator, X, targets.take(columns=slice(t, t + 1)), context, context_mask[t], seeds[t])
         for t in varied
     )
     fitted = run_parallel(_fit_target, tasks, n_jobs, description="Fitting", total=len(varied))
@@ -166,10 +171,14 @@ def _fit_target(
     if not weights.all():
         rows = np.flatnonzero(weights)
         X, values, weights = take_rows(X, rows), values[rows], weights[rows]
-    weighted = target.weights is not None
-    model = fit_copy(estimator, X, values.astype(int), weights if weighted else None, seed)
-    if type(model) is not LogisticRegression:
-        return model
+    y, sample_weight = values.astype(int), None if target.weights is None else weights
+    if type(estimator) is not LogisticRegression:
+        return fit_copy(estimator, X, y, sample_weight, seed)
+    # The caller cloned and checked it. Doing so for each target can cost as much as the fit.
+    model = copy.copy(estimator)
+    model.random_state = seed if model.random_state is None else copy.deepcopy(model.random_state)
+    with config_context(skip_parameter_validation=True):
+        model.fit(narrow_indices(X), y, sample_weight=sample_weight)
     n_features = X.shape[1] - allowed.sum()
     columns = np.append(np.arange(n_features), n_features + np.flatnonzero(allowed))
     used = model.coef_[0] != 0
