@@ -5,8 +5,10 @@ from ._banks import Bank, LinearBank
 from ._classes import ClassModel, fit_classes
 from ._counts import CountModel, fit_counts
 from ._inputs import take_rows
+from ._linear import LinearMap
 from ._logistic import Logistic
 from ._neighbours import Neighbours
+from ._outside import fit_copy, narrow_indices
 from ._ridge import RidgeModel, fit_ridge
 
 __all__ = [
@@ -14,13 +16,16 @@ __all__ = [
     "ClassModel",
     "CountModel",
     "LinearBank",
+    "LinearMap",
     "Logistic",
     "Neighbours",
     "RidgeModel",
     "fit_bank",
     "fit_classes",
+    "fit_copy",
     "fit_counts",
     "fit_ridge",
+    "narrow_indices",
     "needs_numbers",
     "resolve_learner",
     "take_rows",

@@ -21,7 +21,7 @@ def command(
     ] = None,
 ) -> None:
     """Show what a distribution over label sets adds, on generated tickets."""
-    from ...data._generate import generate_tickets
+    from ...data import generate_tickets
 
     tickets = generate_tickets(_N_TRAIN + _N_TEST)
     if output is not None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...distributions._chain import Chain, LinearLinks, Links, unpack
+from ...distributions import Chain, LinearLinks, Links, unpack
 from ...learners import Bank, LinearBank, fit_bank, take_rows
 from ...runtime import row_chunks
 from .._label_inputs import LabelReader

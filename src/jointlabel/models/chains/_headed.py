@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...distributions import LabelSets
-from ...distributions._chain import Chain, HeadedLinks
+from ...distributions import Chain, HeadedLinks, LabelSets
 from ...runtime import check_number, require_memory
 from .._registry import make_model
 from ._searched import SearchedChain

@@ -5,8 +5,7 @@ from typing import Any, cast
 import numpy as np
 from scipy import sparse
 
-from ...distributions import LabelDistribution
-from ...distributions._chain import Chain
+from ...distributions import Chain, LabelDistribution
 from ...runtime import check_choice, check_number
 from .._base import JointModel, TakesWeights
 from .._label_inputs import LabelReader

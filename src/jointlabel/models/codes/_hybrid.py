@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from ...distributions._pairwise_mean_field import mean_field
+from ...distributions import mean_field
 from ...learners import Bank, RidgeModel
 from ...runtime import TooLargeError
 from ._regression import fit_scaled_ridge

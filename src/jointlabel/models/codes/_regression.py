@@ -9,8 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
-from ...learners import RidgeModel, fit_ridge
-from ...learners._outside import fit_copy, narrow_indices
+from ...learners import RidgeModel, fit_copy, fit_ridge, narrow_indices
 from ...runtime import draw_seeds, require_memory
 from .._base import MultiLabelModel
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_expit
 
-from ...distributions._tree import Tree
+from ...distributions import Tree
 from ...learners import Bank, fit_bank, take_rows
 from ...runtime import check_number, require_memory, row_chunks, track
 from ._branching import maximum_branching

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...learners._linear import LinearMap
+from ...learners import LinearMap
 
 _MAX_ROTATED = 1000
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...distributions._pairwise import Pairwise
+from ...distributions import Pairwise
 from ...runtime import check_number, row_chunks
 from ._basis import Basis
 from ._field import RandomField, all_pairs, starting_weights, term_variances

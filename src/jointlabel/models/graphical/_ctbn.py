@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...distributions._tree import Tree
+from ...distributions import Tree
 from ...learners import resolve_learner
 from ...runtime import draw_seeds
 from .._base import JointModel

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-from ...distributions._pairwise import Pairwise
+from ...distributions import Pairwise
 from ...learners import Logistic, resolve_learner
 from ...runtime import TooLargeError, check_number, require_memory
 from .._base import JointModel

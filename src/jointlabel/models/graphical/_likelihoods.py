@@ -8,8 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from ...distributions import LabelSets
-from ...distributions._pairwise import link_matrix
+from ...distributions import LabelSets, link_matrix
 
 Gradients = tuple[float, np.ndarray, np.ndarray]
 

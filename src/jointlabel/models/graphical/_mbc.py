@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...distributions._tree import Tree
+from ...distributions import Tree
 from ...runtime import TooLargeError, check_choice, check_number, require_memory
 from .._base import JointModel
 from ._bins import fit_bins

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
-from ...distributions._tree import Tree
+from ...distributions import Tree
 from ...runtime import row_chunks, track
 from ._branching import maximum_branching
 

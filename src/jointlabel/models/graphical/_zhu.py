@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...distributions._pairwise import MAX_EXACT_LABELS, Pairwise, link_matrix
+from ...distributions import MAX_EXACT_LABELS, Pairwise, link_matrix
 from ...runtime import check_number, require_memory
 from ._field import RandomField, all_pairs, starting_weights, term_variances
 from ._likelihoods import Likelihood, PseudoLikelihood
