@@ -21,7 +21,7 @@ class BinaryRelevance(TakesWeights, JointModel):
         The score that ``predict`` serves.
     n_jobs : int, optional
         The number of joblib workers.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds a base learner that has no seed of its own.
     """
 
@@ -33,7 +33,7 @@ class BinaryRelevance(TakesWeights, JointModel):
         *,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.objective = objective

@@ -26,7 +26,7 @@ class ClassifierChain(SearchedChain):
         The score that ``predict`` serves.
     n_jobs : int, optional
         The number of joblib workers.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds a base learner that has no seed of its own.
     """
 
@@ -40,7 +40,7 @@ class ClassifierChain(SearchedChain):
         epsilon: float = 0.05,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.label_order = label_order

@@ -36,7 +36,7 @@ class CanonicalCodes(MultiLabelModel):
         there are under 100 rows.
     n_jobs : int, optional
         The number of joblib workers.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds a base learner that has no seed of its own.
 
     Attributes
@@ -55,7 +55,7 @@ class CanonicalCodes(MultiLabelModel):
         *,
         label_weight: float | str = "auto",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.label_weight = label_weight

@@ -41,7 +41,7 @@ class MaxMarginCodes(MultiLabelModel):
         Fitting ends once a step improves the objective by less than this share.
     n_jobs : int, optional
         The number of joblib workers.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds a base learner that has no seed of its own.
 
     Attributes
@@ -62,7 +62,7 @@ class MaxMarginCodes(MultiLabelModel):
         max_iter: int = 500,
         tol: float = 1e-8,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.C = C

@@ -30,7 +30,7 @@ class PrincipalLabelCodes(RegressionCodes):
         costs one more regression on every label.
     n_jobs : int, optional
         The number of joblib workers.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds a regressor that has no seed of its own.
 
     Attributes
@@ -46,7 +46,7 @@ class PrincipalLabelCodes(RegressionCodes):
         n_components: int | None = None,
         conditional: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.n_components = n_components

@@ -29,7 +29,7 @@ class CompressedSensingCodes(RegressionCodes):
         training row has.
     n_jobs : int, optional
         The number of joblib workers.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds the projection, and a regressor that has no seed of its own.
 
     Attributes
@@ -47,7 +47,7 @@ class CompressedSensingCodes(RegressionCodes):
         n_components: int | None = None,
         sparsity: int | None = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.n_components = n_components

@@ -32,7 +32,7 @@ class CompositeMarginals(MultiLabelModel):
         The paper's λ: how much a pair's table counts beside a label's. 0 gives binary relevance.
     n_jobs : int, optional
         The number of joblib workers.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds a base learner that has no seed of its own.
     """
 
@@ -42,7 +42,7 @@ class CompositeMarginals(MultiLabelModel):
         *,
         pair_weight: float = 1.0,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.pair_weight = pair_weight

@@ -52,7 +52,7 @@ class BernoulliMixture(JointModel):
         The score that ``predict`` serves.
     n_jobs : int, optional
         The number of joblib workers.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds the starts, and a base learner that has no seed of its own.
 
     Attributes
@@ -78,7 +78,7 @@ class BernoulliMixture(JointModel):
         tol: float = 1e-2,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.n_components = n_components

@@ -55,7 +55,7 @@ class TreeMixture(JointModel):
         The score that ``predict`` serves.
     n_jobs : int, optional
         The number of joblib workers.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds the held-out rows, and a base learner that has no seed of its own.
 
     Attributes
@@ -84,7 +84,7 @@ class TreeMixture(JointModel):
         tol: float = 1e-3,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.n_components = n_components

@@ -22,7 +22,7 @@ class LabelPowerset(SmoothedPowerset):
         The score that ``predict`` serves.
     n_jobs : int, optional
         The number of joblib workers for prediction.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds a base learner that has no seed of its own.
     """
 
@@ -33,7 +33,7 @@ class LabelPowerset(SmoothedPowerset):
         unseen_share: float | str = "auto",
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.unseen_share = unseen_share

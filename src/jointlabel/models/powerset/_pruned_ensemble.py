@@ -35,7 +35,7 @@ class PrunedSetsEnsemble(VotingModel):
         A label is predicted when its share of the votes is at least this.
     n_jobs : int, optional
         The number of joblib workers.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds the samples, and a base learner that has no seed of its own.
     """
 
@@ -51,7 +51,7 @@ class PrunedSetsEnsemble(VotingModel):
         disjoint: bool = False,
         threshold: float = 0.5,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.n_estimators = n_estimators

@@ -34,7 +34,7 @@ class RandomLabelSubsets(TakesWeights, VotingModel):
         A label is predicted when its share of the votes is at least this.
     n_jobs : int, optional
         The number of joblib workers.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds the subsets, and a base learner that has no seed of its own.
     """
 
@@ -46,7 +46,7 @@ class RandomLabelSubsets(TakesWeights, VotingModel):
         n_estimators: int | None = None,
         threshold: float = 0.5,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.subset_size = subset_size

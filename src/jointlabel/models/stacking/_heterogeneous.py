@@ -32,7 +32,7 @@ class HeterogeneousFeatures(TakesWeights, JointModel):
         The score that ``predict`` serves.
     n_jobs : int, optional
         The number of joblib workers.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=0
         Seeds the folds, and a base learner that has no seed of its own.
     """
 
@@ -45,7 +45,7 @@ class HeterogeneousFeatures(TakesWeights, JointModel):
         cv: Any = None,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.cv = cv
