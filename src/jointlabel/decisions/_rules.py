@@ -4,7 +4,7 @@ import math
 import os
 import tomllib
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +13,9 @@ import numpy as np
 from scipy import sparse
 
 from ..distributions import LabelDistribution, parse_labels
-from ..runtime import check_number
 from ._conformal import check_joint
 from ._constraints import Constraints, solve
+from ._rule_settings import read_cardinality, read_groups, read_implications
 from ._ruled import Ruled
 
 _GROUPS = {
@@ -60,11 +60,11 @@ class Rules:
         at_least_one: Any = (),
         cardinality: Any = None,
     ) -> None:
-        self.implies = _read_implications(implies)
-        self.excludes = _read_groups("excludes", excludes)
-        self.exactly_one = _read_groups("exactly_one", exactly_one)
-        self.at_least_one = _read_groups("at_least_one", at_least_one)
-        self.cardinality = _read_cardinality(cardinality)
+        self.implies = read_implications(implies)
+        self.excludes = read_groups("excludes", excludes)
+        self.exactly_one = read_groups("exactly_one", exactly_one)
+        self.at_least_one = read_groups("at_least_one", at_least_one)
+        self.cardinality = read_cardinality(cardinality)
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Rules":
@@ -101,9 +101,9 @@ class Rules:
         """Remove the sets that break a rule, so that every answer obeys the rules.
 
         The other sets keep their relative probabilities. The result is as exact as ``joint`` for
-        up to 12 labels, for tables, and for rules on up to 6 labels. So it is for independent
-        labels and their mixtures, unless the rules are densely tangled. Elsewhere, probabilities
-        are estimated from a search and 1,000 fixed draws.
+        up to 12 labels, for tables, and for rules on up to 6 labels. So it is for mixtures of tables
+        and independent labels, such as those of ``MaxEnt`` and ``Auto``, unless the rules are
+        densely tangled. Elsewhere, probabilities are estimated from a search and 1,000 draws.
 
         Parameters
         ----------
@@ -143,12 +143,13 @@ class Rules:
         dict
             From each broken rule, in words, to its row numbers, counted from 0.
         """
-        labels, names = parse_labels(Y, label_names)
-        names = names or [str(index) for index in range(labels.shape[1])]
+        labels, found = parse_labels(Y, label_names)
+        names = found or [str(index) for index in range(labels.shape[1])]
         if label_names is None and len(getattr(Y, "shape", ())) != 2 and not _is_numeric(Y):
             # Lists of names cannot show a label that no row has.
             named = {name for rule in self._list() for name in rule.signs or ()}
-            labels, names = parse_labels(Y, sorted(named.union(names)))
+            names = sorted(named.union(names))
+            labels, _ = parse_labels(Y, names)
         texts, matrix, bounds = self._inequalities(names)
         on, unknown = labels.astype(np.float64), labels.astype(np.float64)
         on.data, unknown.data = (labels.data == 1) * 1.0, np.isnan(labels.data) * 1.0
@@ -237,54 +238,3 @@ def _labels(count: int) -> str:
 
 def _is_numeric(rows: Any) -> bool:
     return any(not isinstance(cell, str) for row in rows for cell in row)
-
-
-def _is_name(value: Any) -> bool:
-    return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
-
-
-def _is_list(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-
-
-def _read_names(kind: str, value: Any) -> list[str]:
-    names = list(value) if _is_list(value) else []
-    if not names or not all(map(_is_name, names)):
-        raise ValueError(f"{kind} needs a list of label names, but got {value!r}.")
-    texts = list(dict.fromkeys(map(str, names)))
-    return sorted(texts) if isinstance(value, set | frozenset) else texts
-
-
-def _read_groups(kind: str, groups: Any) -> list[list[str]]:
-    if not _is_list(groups):
-        raise ValueError(f"{kind} needs a list of groups, such as [['a', 'b']]; got {groups!r}.")
-    listed = list(groups)
-    if listed and all(map(_is_name, listed)):
-        listed = [listed]
-    return [_read_names(kind, group) for group in listed]
-
-
-def _read_implications(implies: Any) -> list[list[str]]:
-    pairs = list(implies.items()) if isinstance(implies, Mapping) else implies
-    read = []
-    for pair in pairs if _is_list(pairs) else [pairs]:
-        if not isinstance(pair, list | tuple) or len(pair) != 2 or not _is_name(pair[0]):
-            raise ValueError(
-                f"implies needs a dict or a list of pairs, such as {{'refund': 'billing'}}; "
-                f"got {pair!r}."
-            )
-        parents = _read_names("implies", [pair[1]] if _is_name(pair[1]) else pair[1] or [pair[0]])
-        read += [[str(pair[0]), parent] for parent in parents if parent != str(pair[0])]
-    return read
-
-
-def _read_cardinality(limits: Any) -> list[int | None] | None:
-    if limits is None:
-        return None
-    if not isinstance(limits, list | tuple) or len(limits) != 2:
-        raise ValueError(f"cardinality needs two numbers, (min, max); got {limits!r}.")
-    read = [limits[0], None if limits[1] == math.inf else limits[1]]
-    for limit in read:
-        if limit is not None:
-            check_number("Each limit in cardinality", limit, 0, integer=True)
-    return [None if limit is None else int(limit) for limit in read]

@@ -47,7 +47,8 @@ class KernelVoters:
     ) -> tuple["KernelVoters", list[Ballot]]:
         """Fit shuffled rows, and also return the ballots that leave each row out."""
         sets, classes = LabelSets.distinct(Y)
-        voters, ballots = cls(sets, KernelSpace(X), []), []
+        voters = cls(sets, KernelSpace(X), [])
+        ballots: list[Ballot] = []
         distances, labels = voters.space.distances(X), Y.toarray()
         for kernel in KERNELS:
             if not ballots or time.monotonic() < deadline:
