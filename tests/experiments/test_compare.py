@@ -176,15 +176,6 @@ def test_parallel_folds_give_the_same_scores():
     expected = fold_scores(jl.compare(models, X, Y, cv=3))
     with joblib.parallel_config("threading"):
         assert fold_scores(jl.compare(models, X, Y, cv=3, n_jobs=2)) == expected
-    distributed = pytest.importorskip("distributed")
-    loopback = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with (
-        distributed.Client(
-            processes=False, n_workers=2, scheduler_kwargs={"dashboard": False}, **loopback
-        ),
-        joblib.parallel_config("dask"),
-    ):
-        assert fold_scores(jl.compare(models, X, Y, cv=3, n_jobs=2)) == expected
 
 
 class Recorder(TransformerMixin, BaseEstimator):

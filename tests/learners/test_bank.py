@@ -1,6 +1,5 @@
 import pickle
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,7 +82,6 @@ def test_warm_starts_carry_on_and_the_cap_is_silent(container):
 
 
 def test_results_do_not_depend_on_workers():
-    distributed = pytest.importorskip("distributed")
     X, Y = problem(4200, 3, 18)  # Two blocks.
 
     def fit(n_jobs):
@@ -92,13 +90,6 @@ def test_results_do_not_depend_on_workers():
 
     expected = fit(1)
     assert_array_equal(fit(2), expected)
-    options = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None, "processes": False}
-    with (
-        distributed.LocalCluster(protocol="tcp://", **options) as cluster,
-        distributed.Client(cluster),
-        joblib.parallel_config(backend="dask"),
-    ):
-        assert_array_equal(fit(2), expected)
 
 
 def test_a_learners_own_seed_is_kept():

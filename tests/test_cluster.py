@@ -1,0 +1,51 @@
+"""The same results from worker processes of a real Dask cluster."""
+
+import numpy as np
+import pytest
+from joblib import parallel_config
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
+
+import jointlabel as jl
+from tests.models.test_maxent import correlated
+
+distributed = pytest.importorskip("distributed", reason="needs the dask extra")
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with (
+        distributed.LocalCluster(n_workers=2, processes=True, **settings) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def tasks_run(client):
+    return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+def test_fitting_prediction_and_folds_spread_with_the_same_results(client):
+    X, Y = correlated(300, 12)
+    steps = [
+        lambda model: model.fit(X, Y).slack_,
+        lambda model: model.predict_proba(X),
+        lambda model: model.predict_joint(X).log_prob(Y),
+    ]
+    for learner in (None, LogisticRegression()):
+        here, there = (jl.MaxEnt(learner, n_jobs=n_jobs) for n_jobs in (1, -1))
+        for step in steps:
+            expected, before = step(here), tasks_run(client)
+            with parallel_config(backend="dask"):
+                assert_allclose(step(there), expected, atol=1e-8)
+            assert tasks_run(client) > before
+
+    def scores(n_jobs):
+        results = jl.compare(["maxent", "br"], X, Y, cv=2, n_jobs=n_jobs).results
+        return np.array([result["scores"]["exact_match"] for result in results])
+
+    expected, before = scores(1), tasks_run(client)
+    with parallel_config(backend="dask"):
+        assert_allclose(scores(-1), expected)
+    assert tasks_run(client) > before
