@@ -52,7 +52,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         How each column was read.
     ignored_ : dict of str to str
         Why each ignored column was left out: "identifier", "empty", "constant" or "as asked".
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         The columns seen in fitting.
     n_features_in_ : int
         Their number.

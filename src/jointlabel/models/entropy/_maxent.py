@@ -54,7 +54,7 @@ class MaxEnt(TakesWeights, JointModel):
         use products.
     penalty : {"scaled", "quadratic", "absolute"}, default="scaled"
         The price of missing a moment g by d. "quadratic" is d²/(2·slack), "scaled" divides that by
-        g(1 − g) + 0.01, and "absolute" is slack·|d|.
+        g(1 − g) + 0.01, and "absolute" is ``slack·|d|``.
     slack : "auto", float, or one float for each order, default="auto"
         "auto" chooses on held-out training rows. It also drops the pairs if they do not help, and
         rescales the label probabilities if that does.

@@ -1,0 +1,34 @@
+project = "jointlabel"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme = "furo"
+html_title = "jointlabel"
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+napoleon_use_ivar = True
+autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,object"}
+
+
+def skip_inherited_plumbing(app, what, name, member, skip, options):
+    return True if (getattr(member, "__module__", None) or "").startswith("sklearn") else None
+
+
+def list_method_settings(app, page, source):
+    """Append each method that has no exported class, straight from the registry."""
+    import jointlabel
+    from jointlabel.models import METHODS
+
+    if page != "api":
+        return
+    for name, method in METHODS.items():
+        if method.load().__name__ not in jointlabel.__all__:
+            directive = f".. autoclass:: jointlabel.models.{method.path}\n   :no-members:"
+            source[0] += (
+                f"\n### {name}\n\n```{{eval-rst}}\n{directive}\n   :no-inherited-members:\n```\n"
+            )
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_inherited_plumbing)
+    app.connect("source-read", list_method_settings)
