@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs release-check
 
 demo: .venv/.plain
 	$(BIN)/jointlabel demo
@@ -17,6 +17,10 @@ lint: .venv/.dev
 
 docs: .venv/.dev
 	$(BIN)/sphinx-build -q -W docs build/docs
+
+release-check: .venv/.dev
+	.ci/check-installs
+	.ci/check-oldest
 
 .venv/.plain: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
