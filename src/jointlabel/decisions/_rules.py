@@ -101,8 +101,8 @@ class Rules:
         """Remove the sets that break a rule, so that every answer obeys the rules.
 
         The other sets keep their relative probabilities. The result is as exact as ``joint`` for
-        up to 12 labels, for tables, and for rules on up to 6 labels. So it is for mixtures of tables
-        and independent labels, such as those of ``MaxEnt`` and ``Auto``, unless the rules are
+        up to 12 labels, for tables, and for rules on up to 6 labels. So it is for mixtures of
+        tables and independent labels, as from ``MaxEnt`` and ``Auto``, unless the rules are
         densely tangled. Elsewhere, probabilities are estimated from a search and 1,000 draws.
 
         Parameters

@@ -7,6 +7,7 @@ from scipy import sparse
 
 import jointlabel as jl
 from jointlabel.metrics._calibration import calibration_error
+from jointlabel.models.auto._auto import refit
 from tests.distributions.suite import DistributionSuite, every_set, listed_probabilities
 
 
@@ -42,6 +43,14 @@ def test_held_out_results_are_not_flattered_by_noise():
     assert len(model.held_out_correct_) == 200
     assert model.held_out_correct_.mean() < 0.03
     assert model.held_out_confidence_.mean() < 0.03
+
+
+def test_the_folds_repeat_every_choice_of_the_linear_member():
+    X, Y = curved(300, 0)
+    # So strong a penalty makes the model correct its own probabilities.
+    full = jl.MaxEnt(jl.Logistic(C=1e-3)).fit(X, Y)
+    assert full._rescaling.slope != 1
+    assert_allclose(refit(full, X, Y).predict_proba(X), full.predict_proba(X), atol=0.01)
 
 
 def test_every_query_agrees_with_log_prob():

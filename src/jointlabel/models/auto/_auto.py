@@ -154,10 +154,15 @@ class Auto(JointModel):
 def _held_out_joint(
     full: MaxEnt, X: Any, Y: sparse.csr_array, fold: np.ndarray
 ) -> LabelDistribution:
-    """Refit without the fold, with the penalty and slack that the full fit chose."""
     rest = np.setdiff1d(np.arange(X.shape[0]), fold)
-    model = MaxEnt(full.estimator, order=len(full.slack_), slack=full.slack_)
-    return model.fit(X[rest], Y[rest])._joint(X[fold])
+    return refit(full, X[rest], Y[rest])._joint(X[fold])
+
+
+def refit(full: MaxEnt, X: Any, Y: Any) -> MaxEnt:
+    """Fit other rows with every choice that ``full`` made, as the blend must suit them both."""
+    model = MaxEnt(full.estimator, order=len(full.slack_), slack=full.slack_).fit(X, Y)
+    model._rescaling = full._rescaling
+    return model
 
 
 def _in_chunks(
