@@ -46,9 +46,10 @@ def test_held_out_results_are_not_flattered_by_noise():
 
 
 def test_the_folds_repeat_every_choice_of_the_linear_member():
-    X, Y = curved(300, 0)
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    Y = (X > 0).astype(int)
     # So strong a penalty makes the model correct its own probabilities.
-    full = jl.MaxEnt(jl.Logistic(C=1e-3)).fit(X, Y)
+    full = jl.MaxEnt(jl.Logistic(C=1e-2)).fit(X, Y)
     assert full._rescaling.slope != 1
     assert_allclose(refit(full, X, Y).predict_proba(X), full.predict_proba(X), atol=0.01)
 
