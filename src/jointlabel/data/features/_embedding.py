@@ -48,11 +48,11 @@ class Embedder:
         # One text at a time: padding or quantised weights would let a batch change its rows.
         for index, text in enumerate(track(distinct, "Embedding")):
             if text:
-                vectors[index] = self.length * model.embed(text)
+                vectors[index] = self.length * _embed_once(model, text[: 40 * _MAX_TOKENS])
         return vectors[codes]
 
 
-@dataclass
+@dataclass(eq=False)
 class _Model:
     session: Any
     tokenizer: Any
@@ -60,7 +60,7 @@ class _Model:
     checksum: str
 
     def embed(self, text: str) -> np.ndarray:
-        ids = np.array([self.tokenizer.encode(text[: 40 * _MAX_TOKENS]).ids], dtype=np.int64)
+        ids = np.array([self.tokenizer.encode(text).ids], dtype=np.int64)
         offered = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
         inputs = {each.name: offered[each.name] for each in self.session.get_inputs()}
         names = [each.name for each in self.session.get_outputs()]
@@ -69,6 +69,12 @@ class _Model:
         if vector.ndim == 2:
             vector = vector[0] if self.first_token else vector.mean(axis=0)
         return vector / max(np.linalg.norm(vector), 1e-12)
+
+
+@lru_cache(maxsize=20_000)
+def _embed_once(model: _Model, text: str) -> np.ndarray:
+    """Remember recent texts, since every fold of a small file embeds the same ones."""
+    return model.embed(text)
 
 
 def _locate(name: str, revision: str | None) -> Path:
