@@ -1,6 +1,6 @@
 """A list of distinct label sets: the support of a table."""
 
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -26,9 +26,11 @@ class LabelSets:
         self.sorted_keys = keys[self.key_order]
 
     @staticmethod
+    @cache
     def every(n_labels: int) -> "LabelSets":
         """Return all 2^L sets. Label i is bit i of a set's position."""
-        return _every_small(n_labels) if n_labels <= 16 else _every(n_labels)
+        masks = np.arange(2**n_labels, dtype="<u4").view(np.uint8).reshape(-1, 4)
+        return LabelSets(np.unpackbits(masks, axis=1, count=n_labels, bitorder="little"))
 
     @staticmethod
     def distinct(Y: np.ndarray | sparse.csr_array) -> tuple["LabelSets", np.ndarray]:
@@ -92,11 +94,3 @@ def _dense_keys(sets: np.ndarray, label_keys: np.ndarray) -> np.ndarray:
             key += label_keys[label] * np.uint64(sets[row, label])
         keys[row] = key
     return keys
-
-
-def _every(n_labels: int) -> LabelSets:
-    masks = np.arange(2**n_labels, dtype="<u4").view(np.uint8).reshape(-1, 4)
-    return LabelSets(np.unpackbits(masks, axis=1, count=n_labels, bitorder="little"))
-
-
-_every_small = lru_cache(maxsize=None)(_every)

@@ -12,7 +12,7 @@ from ._bernoulli import fit_bernoulli_mixture
 
 SUPPORTS = ("auto", "full", "observed")
 _CHEAP_FULL_LABELS = 10
-_MAX_FULL_LABELS = 26
+_MAX_FULL_LABELS = 22
 _MAX_LISTED = 4096
 _MIN_LISTED_ROWS = 0.05
 _MAX_TAILS = 8
