@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..distributions import (
+    CountedIndependent,
     Deferred,
     Independent,
     LabelDistribution,
@@ -10,7 +11,6 @@ from ..distributions import (
     Mixture,
     Table,
 )
-from ..distributions._counted import CountedIndependent
 from ._constraints import Constraints
 from ._diagram import Diagram
 from ._reweighted import Reweighted

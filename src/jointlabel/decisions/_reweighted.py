@@ -2,9 +2,16 @@
 
 import numpy as np
 
-from ..distributions import LabelDistribution, set_keys, substream
-from ..distributions._answers import size_moments_of
-from ..distributions._table import draw_positions, largest, normalise, pad
+from ..distributions import (
+    LabelDistribution,
+    draw_positions,
+    largest,
+    normalise,
+    pad,
+    set_keys,
+    size_moments_of,
+    substream,
+)
 
 
 class Reweighted(LabelDistribution):

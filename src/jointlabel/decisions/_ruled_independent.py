@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..distributions import Independent, LabelDistribution, uniforms
-from ..distributions._table import pad
+from ..distributions import Independent, LabelDistribution, pad, uniforms
 from ._diagram import Diagram
 
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..distributions import CountLimited, Deferred, LabelDistribution
-from ..distributions._deferred import Conditioned
+from ..distributions import Conditioned, CountLimited, Deferred, LabelDistribution
 from ._constraints import Constraints, with_known
 
 

@@ -3,10 +3,18 @@
 import numpy as np
 from scipy.special import logit
 
-from ..distributions import Independent, LabelDistribution, fixed_seeds, set_keys
-from ..distributions._answers import size_moments_of
-from ..distributions._mixture import repeats
-from ..distributions._table import draw_positions, largest, normalise, pad
+from ..distributions import (
+    Independent,
+    LabelDistribution,
+    draw_positions,
+    fixed_seeds,
+    largest,
+    normalise,
+    pad,
+    repeats,
+    set_keys,
+    size_moments_of,
+)
 from ..runtime import row_chunks
 from ._constraints import Constraints
 

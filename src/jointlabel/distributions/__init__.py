@@ -1,25 +1,28 @@
 """P(y given x) for a batch of rows, in several forms. Knows nothing of features or fitting."""
 
+from ._answers import size_moments_of
 from ._base import OBJECTIVES, LabelDistribution
 from ._chain import Chain, HeadedLinks, LinearLinks, Links, unpack
-from ._counted import CountLimited
-from ._deferred import Deferred
+from ._counted import CountedIndependent, CountLimited
+from ._deferred import Conditioned, Deferred
 from ._independent import Independent
 from ._labels import dense_labels, parse_labels
-from ._mixture import Mixture
+from ._mixture import Mixture, repeats
 from ._non_empty import NonEmpty
 from ._pairwise import MAX_EXACT_LABELS, Pairwise, link_matrix
 from ._pairwise_mean_field import mean_field
 from ._random import fixed_seeds, substream, uniforms
 from ._sets import LabelSets, set_keys
-from ._table import Table
+from ._table import Table, draw_positions, largest, normalise, pad
 from ._tree import Tree
 
 __all__ = [
     "MAX_EXACT_LABELS",
     "OBJECTIVES",
     "Chain",
+    "Conditioned",
     "CountLimited",
+    "CountedIndependent",
     "Deferred",
     "HeadedLinks",
     "Independent",
@@ -33,11 +36,17 @@ __all__ = [
     "Table",
     "Tree",
     "dense_labels",
+    "draw_positions",
     "fixed_seeds",
+    "largest",
     "link_matrix",
     "mean_field",
+    "normalise",
+    "pad",
     "parse_labels",
+    "repeats",
     "set_keys",
+    "size_moments_of",
     "substream",
     "uniforms",
     "unpack",

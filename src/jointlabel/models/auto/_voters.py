@@ -8,8 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ...distributions import LabelSets
-from ...learners._forest import MAX_COLUMNS, Trees
-from ...learners._kernel_votes import KERNELS, KernelSpace, KernelVotes
+from ...learners import KERNELS, MAX_COLUMNS, KernelSpace, KernelVotes, Trees
 from ...runtime import draw_seeds, run_parallel
 
 _N_GROVES = 5
