@@ -61,7 +61,7 @@ def command_surface():
 
 
 def command_page():
-    """Write the command reference from the commands' own help. Shared reading flags stand once."""
+    """Write the command reference from the commands' own help."""
     lines = [
         "# Command reference",
         "",

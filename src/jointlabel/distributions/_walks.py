@@ -11,7 +11,7 @@ from ..runtime import kernel
 
 def count_states(limits: np.ndarray, n_labels: int) -> np.ndarray:
     """Turn count limits (n, 2) into (n, 3): ``low``, ``top``, and the state after ``top``."""
-    low, high = limits.T
+    low, high = limits[:, 0], limits[:, 1]
     absorbing = high >= n_labels
     top = np.where(absorbing, low, high)
     return np.column_stack([low, top, np.where(absorbing, top, top + 1)]).astype(np.int64)

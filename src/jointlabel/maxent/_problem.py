@@ -9,9 +9,6 @@ from scipy.special import logit
 from ._prior import Prior
 from ._terms import MAX_ORDER, term_values
 
-_NO_INDICES = np.empty(0, np.uint32)
-_NO_STEPS = np.empty((0, 2), np.uint32)
-
 
 class Problem(NamedTuple):
     """What all rows share. A full support has ``masks``; a listed one has ``set_terms``."""
@@ -52,17 +49,22 @@ def make_problem(prior: Prior, terms: np.ndarray) -> Problem:
     )
     if not shapes_agree or terms.min() < -1 or terms.max() >= n_labels or terms[:, 0].min() < 0:
         raise ValueError("The terms and the prior of this model do not fit together.")
+    masks = set_starts = set_terms = np.empty(0, np.uint32)
+    energy_steps = moment_steps = np.empty((0, 2), np.uint32)
     if prior.sets is None:
-        masks = np.bitwise_or.reduce(np.where(terms >= 0, 1 << np.maximum(terms, 0), 0), axis=1)
-        layout = (*_lattice_layout(tuple(masks.tolist()), n_labels), _NO_INDICES, _NO_INDICES)
+        bits = np.bitwise_or.reduce(np.where(terms >= 0, 1 << np.maximum(terms, 0), 0), axis=1)
+        masks, energy_steps, moment_steps = _lattice_layout(tuple(bits.tolist()), n_labels)
     else:
         values = term_values(sets.matrix, terms)
-        lists = (values.indptr.astype(np.uint32), values.indices.astype(np.uint32))
-        layout = (_NO_INDICES, _NO_STEPS, _NO_STEPS, *lists)
+        set_starts, set_terms = values.indptr.astype(np.uint32), values.indices.astype(np.uint32)
     return Problem(
         np.array(prior.log_weights, np.float64),
         sets.sizes.astype(np.int32),
-        *layout,
+        masks,
+        energy_steps,
+        moment_steps,
+        set_starts,
+        set_terms,
         np.where(terms >= 0, terms, n_labels).astype(np.uint32, order="C"),
         prior.tail_log_weights - np.log(prior.tail_reach()),
         np.array(prior.tail_chances, np.float64, order="C"),

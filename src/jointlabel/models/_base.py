@@ -122,8 +122,8 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
             names = names + sorted(set(target.names) - set(names))
         truth = dense_labels(parse_labels(y, names)[0])
         answers = np.pad(answers, ((0, 0), (0, len(names) - answers.shape[1])))
-        weights = check_weights(sample_weight, len(answers))
-        weights = (truth >= 0).any(axis=1) * (1.0 if weights is None else weights)
+        given = check_weights(sample_weight, len(answers))
+        weights = np.where((truth >= 0).any(axis=1), 1.0 if given is None else given, 0.0)
         if not weights.any():
             raise ValueError("Nothing can be scored: every label in y is unknown.")
         return float(np.average(((truth == answers) | (truth < 0)).all(axis=1), weights=weights))
@@ -175,7 +175,7 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
 
     def _check_and_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         # A failed fit must not leave an old model behind new names.
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         X = check_features(self, X, numbers=self._needs_numbers(), reset=True)
         Y, self.label_names_, classes = check_target(y, count_rows(X))
         if not self._takes_unknown and np.isnan(Y.data).any():
