@@ -137,3 +137,16 @@ def test_calibration_error_over_equal_bins():
     assert calibration_error([0.9, 0.1, 0.7, 0.3], [1, 0, 0, 0], 2) == pytest.approx(0.25)
     # Equal confidences are one group, however the rows are ordered.
     assert calibration_error([0.5] * 10, [0] * 5 + [1] * 5) == 0
+
+
+def test_ranking_in_chunks_gives_the_same_scores(monkeypatch):
+    truth, _, chances = draw(0)
+    whole = score(truth, probabilities=chances)
+    monkeypatch.setattr("jointlabel.runtime._memory.CHUNK_BYTES", 1)
+    assert score(truth, probabilities=chances) == whole
+
+
+def test_probabilities_given_as_sets_name_the_right_argument():
+    truth, _, chances = draw(0)
+    with pytest.raises(ValueError, match="probabilities="):
+        score(truth, chances)

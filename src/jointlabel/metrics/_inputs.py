@@ -23,6 +23,8 @@ class Truth(NamedTuple):
                 raise ValueError("Y_pred holds names and Y_true has none. Pass label_names.")
             predicted = parse_labels(Y_pred, self.names)[0].toarray()
             return self._widen("Y_pred", predicted, 0, len(self.names))
+        if _holds_shares(Y_pred):
+            raise ValueError("Y_pred must be 0 or 1. Pass probabilities as probabilities=.")
         predicted = parse_labels(self._reorder("Y_pred", Y_pred))[0].toarray()
         if np.isnan(predicted).any():
             raise ValueError("Y_pred has a blank cell. Only Y_true may have unknown cells.")
@@ -61,6 +63,8 @@ class Truth(NamedTuple):
             raise ValueError(
                 f"{argument} has shape {values.shape}, but Y_true has {(len(self.Y), width)}."
             )
+        if width == self.Y.shape[1]:
+            return values
         return np.pad(values, [(0, 0), (0, self.Y.shape[1] - width)], constant_values=fill)
 
 
@@ -80,6 +84,10 @@ def read_truth(Y_true: Any, Y_pred: Any, label_names: Sequence[str] | None) -> T
         names = [*(names or []), *used]
     Y, names = parse_labels(Y_true, names)
     return Truth(Y.toarray(), names, Y.shape[1] - len(unseen))
+
+
+def _holds_shares(Y: Any) -> bool:
+    return isinstance(Y, np.ndarray) and Y.dtype.kind == "f" and bool(((Y > 0) & (Y < 1)).any())
 
 
 def names_of(names: Any) -> list[str] | None:
