@@ -1,5 +1,8 @@
 import csv
 import datetime
+import errno
+import gc
+import io
 import json
 
 import openpyxl
@@ -11,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jointlabel.data import Layout, read_chunks, write_table
+from jointlabel.data.formats._excel import write_excel
 
 ENDINGS = ["csv", "tsv", "csv.gz", "xlsx", "parquet", "jsonl", "json"]
 LAYOUT = Layout("table", [], columns=["key", "text"], numeric=False)
@@ -92,3 +96,14 @@ def test_what_cannot_be_written_is_refused(tmp_path):
     with pytest.raises(ValueError, match="32,767 characters"):
         write(tmp_path / "t.xlsx", {"a": ["x" * 40_000]})
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_workbook_on_a_full_disk_fails_only_once():
+    class Full(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.ENOSPC, "No space")
+
+    with pytest.raises(OSError, match="No space"), Full() as file, write_excel(file) as append:
+        append(pd.DataFrame({"key": ["a"]}))
+    gc.collect()

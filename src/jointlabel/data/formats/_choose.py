@@ -54,6 +54,12 @@ def find_format(path: Path) -> str:
     return next((name for name, sign in _SIGNS.items() if re.search(sign, text)), "csv")
 
 
+def has_data_ending(path: Path) -> bool:
+    """Tell whether a file's name says that it holds data."""
+    name = Path(path.stem) if path.suffix.lower() in PACKERS else path
+    return name.suffix.lower() in _FORMATS
+
+
 def read_rows(
     path: Path, options: ReadOptions, expected: Sequence[str] = ()
 ) -> Iterator[pd.DataFrame]:

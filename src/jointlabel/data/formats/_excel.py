@@ -15,6 +15,7 @@ from typing import IO, Any
 import openpyxl
 import pandas as pd
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.writer.excel import ExcelWriter
 
 from .._cells import cell_text, is_missing
 from .._options import ReadOptions, listed, option, quoted
@@ -56,9 +57,13 @@ def read_excel(path: Path, options: ReadOptions, expected: Sequence[str]) -> Ite
 def _open_workbook(file: IO[bytes], path: Path) -> Any:
     with _as_damage(path), zipfile.ZipFile(file) as archive:
         size = sum(member.file_size for member in archive.infolist())
+        names = archive.namelist()
+    if not any(name.casefold().startswith("xl/") for name in names):
+        kind = "a model file" if "manifest.json" in names else "a zip archive, but no workbook"
+        raise ValueError(f"{path} is {kind}. Name a file of data here.")
     check_unpacked(path, size)
     with _as_damage(path), zipfile.ZipFile(file) as archive:
-        sheets = [name for name in archive.namelist() if name.startswith("xl/worksheets/")]
+        sheets = [name for name in names if name.startswith("xl/worksheets/")]
         calculated = not any(_has_bare_formula(archive, name) for name in sheets)
     if not calculated:
         warnings.warn(
@@ -156,7 +161,9 @@ def write_excel(file: IO[bytes]) -> Iterator[Any]:
 
     try:
         yield write
-        workbook.save(file)
+        # workbook.save would leave its zip open on a full disk, to fail again when collected.
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            ExcelWriter(workbook, archive).write_data()
     finally:
         if not sheet.closed:
             with suppress(Exception):  # The first error is the one to report.
