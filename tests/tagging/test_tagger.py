@@ -278,3 +278,20 @@ def test_an_audit_puts_flipped_rows_first():
 )
 def test_a_cell_of_tags_can_always_be_split_again(names, separator, cell):
     assert tag_cells(np.ones((1, 2)), names, separator) == [cell]
+
+
+def test_one_row_is_never_taken_for_several_texts():
+    frame, tags = table()
+    tagger = jl.Tagger(quick(), hold_out=False).fit(frame[["text"]], tags)
+    with pytest.raises(ValueError, match="one row as a Series"):
+        tagger.predict(frame.iloc[0])
+    with pytest.raises(ValueError, match="one row as a dict"):
+        tagger.tag(frame.iloc[0].to_dict())
+    assert len(tagger.predict(frame.set_index("id")["text"])) == len(frame)
+
+
+def test_labels_left_among_the_features_are_reported():
+    frame, tags = table()
+    frame["tags"] = [";".join(row) or NAMES[0] for row in tags]
+    with pytest.warns(UserWarning, match="'tags' is also in X"):
+        jl.Tagger(quick(), hold_out=False).fit(frame, frame["tags"].str.split(";"))

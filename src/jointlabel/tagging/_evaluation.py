@@ -20,9 +20,10 @@ def evaluation(
 ) -> dict[str, Any]:
     """Score answers for L labels against ``truth``, whose further columns are unseen labels."""
     n_seen = answers["sets"].shape[1]
-    widen = [(0, 0), (0, len(names) - n_seen)]
-    sets = np.pad(answers["sets"], widen)
-    chances = np.pad(answers["probabilities"], widen, constant_values=-1)
+    sets, chances = answers["sets"], answers["probabilities"]
+    if n_unseen := len(names) - n_seen:
+        widen = [(0, 0), (0, n_unseen)]
+        sets, chances = np.pad(sets, widen), np.pad(chances, widen, constant_values=-1)
     scores = score(truth, sets, probabilities=chances, label_names=names)
     report: dict[str, Any] = {"rows": len(truth), **scores}
     if baseline is not None:

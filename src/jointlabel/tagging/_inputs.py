@@ -29,11 +29,35 @@ def as_rows(X: Any) -> Any:
     if hasattr(X, "shape"):
         return X
     if isinstance(X, dict):
+        if all(map(pd.api.types.is_scalar, X.values())):
+            raise ValueError("Expected rows, and got one row as a dict. Put it in a list: [row].")
         return pd.DataFrame(X)
     rows = list(X)
     if rows and isinstance(rows[0], dict):
         return pd.DataFrame(rows)
     return np.asarray(rows) if rows and np.ndim(rows[0]) else pd.Series(rows, dtype=object)
+
+
+def refuse_lone_row(X: Any, features: Any) -> None:
+    """Refuse ``table.iloc[i]``, each of whose cells would otherwise be tagged as a text."""
+    columns = list(getattr(features, "column_kinds_", ()))
+    is_named = isinstance(X, pd.Series) and X.index.inferred_type == "string"
+    if is_named and columns and set(columns) <= set(X.index):
+        raise ValueError(
+            "Expected rows, and got one row as a Series. Keep it a DataFrame: table.iloc[[i]]."
+        )
+
+
+def warn_of_leak(X: Any, y: Any) -> None:
+    """Warn if the column that the labels came from is still among the features."""
+    sources = getattr(y, "columns", [getattr(y, "name", None)])
+    columns = getattr(X, "columns", ())
+    if leaks := [name for name in sources if isinstance(name, str) and name in columns]:
+        warnings.warn(
+            f"The label column {leaks[0]!r} is also in X, so the model can copy its answers from "
+            "there. Drop it from X.",
+            stacklevel=4,
+        )
 
 
 def is_numbers(X: Any) -> bool:
@@ -51,8 +75,11 @@ def named_examples(X: Any, y: Any) -> tuple[Any, sparse.csr_array, list[str] | N
     rows = as_rows(X)
     if isinstance(X, Dataset) and y is None:
         if X.Y is None:
+            columns = ", ".join(map(repr, X.layout.label_columns[:3]))
+            hint = f": it lacks the training file's {columns}" if columns else ""
             raise ValueError(
-                f"{X.name} has no labels. Name their columns with --labels (labels= in Python)."
+                f"The data {X.name!r} has no labels{hint}. Give a tagged file, or name its label "
+                "columns with --labels (labels= in Python)."
             )
         return rows, parse_labels(X.Y)[0], list(X.label_names)
     if y is None or isinstance(y, str):

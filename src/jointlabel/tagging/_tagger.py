@@ -286,7 +286,7 @@ class Tagger(TableModel):
             require_joint(self.estimator_, job)
         if target is None:
             return None
-        check_number("The target accuracy", target, 0, 1, exclusive=True)
+        check_number("The target accuracy, a share such as 0.9,", target, 0, 1, exclusive=True)
         if self.triage_ is None:
             raise ValueError(
                 "A target accuracy needs held-out results, and this model has none. Make it with "

@@ -38,7 +38,9 @@ from ._inputs import (
     is_numbers,
     layout_of,
     named_examples,
+    refuse_lone_row,
     row_index,
+    warn_of_leak,
 )
 
 _MOST_SHOWN = 5
@@ -106,6 +108,7 @@ class TableModel(MultiLabelModel):
     def _start(self, X: Any, y: Any) -> tuple[Any, sparse.csr_array, Any]:
         """Note the names, report broken rules, and return the labelled rows with their index."""
         rows, Y, names = named_examples(X, y)
+        warn_of_leak(rows, y)
         self.label_names_ = names or [str(index) for index in range(Y.shape[1])]
         self._feature_names = X.feature_names if isinstance(X, Dataset) else None
         index = row_index(rows)
@@ -234,6 +237,7 @@ class TableModel(MultiLabelModel):
 
     def _check_rows(self, X: Any) -> Any:
         check_is_fitted(self)
+        refuse_lone_row(X, self.features_)
         return as_rows(X)
 
     def _check_objective(self, model: Any) -> None:
