@@ -13,6 +13,9 @@ from sklearn.pipeline import make_pipeline
 
 import jointlabel as jl
 from jointlabel.cli import main
+
+# Loaded now, or they would keep for good a CHUNK_ROWS that a test has patched.
+from jointlabel.data.formats import _json, _parquet  # noqa: F401
 from tests.storage.examples import build, numbers, table
 from tests.storage.test_round_trip import Homemade
 
@@ -233,6 +236,13 @@ def test_a_pipeline_that_starts_with_a_vectoriser(cli):
     assert_allclose(chances, model.predict_proba(output()["text"]), atol=1e-6)
 
 
+def test_evaluating_on_the_training_file_is_pointed_out(cli):
+    tickets().assign(text=[f"word{n} and word{n + 1}" for n in range(120)]).to_csv("old.csv")
+    cli("train", "old.csv", "--labels", "tags", *QUICK, "-o", "m")
+    assert "is the training file" in cli("evaluate", "m", "old.csv").err
+    assert "training file" not in cli("evaluate", "m", "new.csv").err
+
+
 def test_trust(cli):
     jl.save(jl.Tagger(build("br", estimator=Homemade()), hold_out=False).fit(*table()), "m")
     name = f"{Homemade.__module__}.Homemade"
@@ -253,7 +263,9 @@ def test_trust(cli):
         ("predict MODEL new.csv -o out.csv --objective best", "must be one of"),
         ("predict MODEL clash.csv -o out.csv --known --prefix x", "has no labels"),
         ("predict new.csv MODEL -o out.csv", "not a jointlabel model"),
-        ("evaluate MODEL clash.csv", "has no labels"),
+        ("predict MODEL MODEL -o out.csv", "is a model file"),
+        ("evaluate MODEL clash.csv", "lacks the training file's 'tags'"),
+        ("train new.csv --labels tags -o short.csv", "named like a file of data"),
         ("train new.csv --labels tags -o new.csv", "is an input"),
         ("train new.csv --labels tags -o nowhere/m", "folder does not exist"),
         ("train new.csv -o m", "Likely columns of tags: 'tags'"),
@@ -278,7 +290,7 @@ def contents(folder, model):
     return {path.name: path.read_bytes() for path in [*folder.iterdir(), model]}
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("job", ["train", "out.csv", "out.xlsx", "out.parquet", "out.jsonl.gz"])
 def test_an_interrupted_run_leaves_the_old_file(cli, model, folder, monkeypatch, job, stop):
     """The signal comes once part of the new file has been written."""
@@ -297,12 +309,13 @@ def test_an_interrupted_run_leaves_the_old_file(cli, model, folder, monkeypatch,
     monkeypatch.setattr("jointlabel.data.formats._grid.CHUNK_ROWS", 8)
     (folder / job).write_text("old")
     before = contents(folder, model)
-    # A shell starts background jobs with Ctrl-C ignored.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A shell starts background jobs with Ctrl-C ignored, and nohup ignores a hang-up.
+    usual = signal.default_int_handler if stop == signal.SIGINT else signal.SIG_DFL
+    previous = signal.signal(stop, usual)
     try:
         done = cli(*command_line(job, model))
     finally:
-        signal.signal(signal.SIGINT, previous)
+        signal.signal(stop, previous)
     assert (len(calls), done.out) == (3, "")
     assert done.status != 0
     assert contents(folder, model) == before

@@ -1,9 +1,13 @@
 """Gather the commands, and turn a user's mistake into one message."""
 
+import io
 import pkgutil
 import signal
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -26,17 +30,43 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with its status."""
-    # A kill then unwinds as Ctrl-C does, which removes half-written files.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # Its encoding may lack a tag's letters.
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+        with _unwinding_on_signals(), warnings.catch_warnings():
+            warnings.showwarning = partial(_show_warning, set())
             build_app()(arguments, prog_name="jointlabel")
     except (ValueError, OSError, ImportError, MemoryError) as error:
         tell(f"Error: {_describe(error)}")
+        _drop_unwritable_output()
         sys.exit(1)
+    except KeyboardInterrupt:  # Typer catches it only once the commands are loaded.
+        sys.exit(128 + signal.SIGINT)
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Let a kill or a closed terminal unwind as Ctrl-C does, which removes half-written files."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # Under nohup, a hang-up is ignored and must stay so.
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _drop_unwritable_output() -> None:
+    """Keep Python from failing on a full disk again, as it flushes on its way out."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        with suppress(OSError):
+            sys.stdout.close()
 
 
 def _print_version(wanted: bool) -> None:
@@ -53,13 +83,18 @@ def _root(
     """Multi-label classification with a probability distribution over whole label sets."""
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    tell(f"Warning: {message}")
+def _show_warning(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    # Files are read in several passes, and models fitted in several folds.
+    if str(message) not in shown:
+        shown.add(str(message))
+        tell(f"Warning: {message}")
 
 
 def _describe(error: Exception) -> str:
     if isinstance(error, MemoryError):
-        return "Out of memory. Use fewer rows or features, or a lighter method such as br."
-    if isinstance(error, OSError) and error.strerror and error.filename:
-        return f"{error.filename}: {error.strerror}."
+        return "Out of memory. Use fewer rows, features or labels, or train a lighter method."
+    if "failed to map segment" in str(error):
+        return f"A library could not be loaded, most likely for lack of memory: {error}."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return str(error)

@@ -36,7 +36,7 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, n_text: 
 
 def show_json(value: Any) -> None:
     """Print strict JSON."""
-    print(json.dumps(value, indent=2, allow_nan=False))
+    print(json.dumps(value, indent=2, allow_nan=False), flush=True)
 
 
 def _console() -> Console:

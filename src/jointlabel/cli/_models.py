@@ -68,7 +68,7 @@ def new_tagger(
         raise ValueError(f"Cannot read --column {wrong[0]}. Write NAME=KIND, as in zip=category.")
     kinds = dict(column.rsplit("=", 1) for column in columns or [])
 
-    from ..experiments._methods import build_models
+    from ..experiments import build_models
     from ..tagging import Tagger
 
     [model] = build_models([method], seed).values()

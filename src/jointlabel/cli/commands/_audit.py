@@ -69,7 +69,8 @@ def command(
     if as_json:
         show_json({"rows": len(cells), "suspects": found.to_dict("records")})
         return
-    show(f"Of {count(len(cells), 'row')}, {len(found):,} differ from what the others teach.")
+    verb = "differs" if len(found) == 1 else "differ"
+    show(f"Of {count(len(cells), 'row')}, {len(found):,} {verb} from what the others teach.")
     if len(found):
         show("The likeliest slips come first. Further down, the model is often at fault.\n")
         _show_rows(found.head(top), rows.head(top)[_features_in(rows, dataset)])
@@ -78,7 +79,9 @@ def command(
 
 
 def _features_in(rows: Any, dataset: Any) -> list[str]:
-    return list(rows.columns.intersection(dataset.feature_names))
+    """Return the columns to quote from: not numbers or dates, if there are others."""
+    names = list(rows.columns.intersection(dataset.feature_names))
+    return [name for name in names if name not in dataset.layout.column_kinds] or names
 
 
 def _show_rows(found: Any, cells: Any) -> None:

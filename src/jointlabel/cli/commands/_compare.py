@@ -115,10 +115,12 @@ def command(
     )
     if reused := comparison.settings["reused_folds"]:
         tell(f"Folds reused from an earlier run: {reused}.")
-    print(comparison.to_json() if as_json else f"{comparison}\n", end="")
-    for path in report or []:
-        comparison.save(path)
-        tell(f"Wrote {path}.")
+    try:
+        print(comparison.to_json() if as_json else f"{comparison}\n", end="", flush=True)
+    finally:  # A closed pipe must not cost the reports.
+        for path in report or []:
+            comparison.save(path)
+            tell(f"Wrote {path}.")
     if scratch and all(result["error"] is None for result in comparison.results):
         shutil.rmtree(scratch, ignore_errors=True)
 

@@ -37,6 +37,14 @@ def command(
         more = f" and {len(listed) - _MOST_LISTED:,} more" if listed[_MOST_LISTED:] else ""
         shown = ", ".join(listed[:_MOST_LISTED])
         tell(f"Warning: tags that the model never saw count as misses: {shown}{more}.")
+    held_out = tagger.held_out_
+    same_size = held_out and report["rows"] == tagger.n_rows_
+    if same_size and report["exact_match"] > held_out["exact_match"]:
+        tell(
+            f"Warning: {data} has as many rows as the model learnt from. If it is the training "
+            f"file, these scores are too high: held-out rows gave an exact match of "
+            f"{percent(held_out['exact_match'])}."
+        )
     if as_json:
         show_json(report)
         return

@@ -70,9 +70,14 @@ def command(
             raise ValueError(f"--time-budget is for the method auto, and this is {method}.")
         tagger.estimator.set_params(time_budget=time_budget)
 
-    from ...data import read
+    from ...data import has_data_ending, read
     from ...storage import save
 
+    if has_data_ending(output):
+        raise ValueError(
+            f"train writes a model, and {output} is named like a file of data. Write to a name "
+            "such as model.jlm, and then tag a file with `jointlabel predict`."
+        )
     dataset = read(data, labels, **reading)
     if rules and dataset.layout.format == "table":
         dataset.X.index = own_cells(data, dataset, reading).index
