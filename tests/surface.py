@@ -67,8 +67,8 @@ def command_page():
         "",
         "<!-- Written by `python -m tests.surface`. -->",
         "",
-        "`--json` writes JSON alone to standard output. Progress and warnings go to standard error.",
-        "A mistake gets one message and a non-zero exit status.",
+        "`--json` writes JSON alone to standard output. Progress and warnings go to standard",
+        "error. A mistake gets one message and a non-zero exit status.",
     ]
     reading = {}
     for name, command in commands():

@@ -81,6 +81,8 @@ def test_a_file_gives_the_same_rules(tmp_path):
     ("text", "message"),
     [
         ("a -> b", "not a TOML file"),
+        ("", "no rules"),
+        pytest.param("excludes = " + "[" * 2000, "not a TOML file", id="nested"),
         ('implys = {a = "b"}', "'implys' is no kind of rule"),
         ('excludes = "a"', "list of groups"),
         ('implies = ["a", "b"]', "dict or a list of pairs"),

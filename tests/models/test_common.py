@@ -203,6 +203,20 @@ def test_reordered_columns_are_refused(name):
         build(name).fit(frame, Y).predict(frame[list("zyxw")])
 
 
+def test_a_raw_table_is_pointed_to_the_tagger(name):
+    with pytest.raises(ValueError, match=r"Column 'text'.*Tagger"):
+        build(name).fit(pd.DataFrame({"size": [1, 2], "text": ["a", "b"]}), [[0, 1], [1, 0]])
+
+
+def test_sparse_and_dense_features_agree_when_neither_is_scaled(name):
+    X, Y = noisy()
+    model = with_learner(name, jl.Logistic(C=1, standardize=False))
+    if model is None or model._computes_with_features or name == "maxent-poisson":
+        pytest.skip("the method scales dense features itself")
+    dense, other = (model.fit(f(X), Y).predict_proba(f(X)) for f in (np.array, sparse.csr_array))
+    assert_allclose(dense, other, atol=0.01)
+
+
 def test_sparse_features_stay_sparse(name):
     rng = np.random.default_rng(0)
     X = sparse.random_array((2000, 10_000), density=0.001, format="csr", rng=rng)

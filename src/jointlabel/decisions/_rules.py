@@ -81,6 +81,8 @@ class Rules:
         """
         try:
             settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+            if not settings:
+                raise ValueError(f"there are no rules. Use {', '.join(_KINDS)}.")
             if unknown := sorted(set(settings) - set(_KINDS)):
                 raise ValueError(f"{unknown[0]!r} is no kind of rule. Use {', '.join(_KINDS)}.")
             if isinstance(implies := settings.get("implies"), dict):
@@ -89,7 +91,7 @@ class Rules:
                     if isinstance(value, list) and not all(isinstance(v, str) for v in value):
                         raise ValueError(f"Move the line {kind} = ... above [implies].")
             return cls(**settings)
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
             raise ValueError(
                 f"{path} is not a TOML file of rules: {error}. Write lines such as "
                 'implies = {refund = "billing"} or excludes = [["spam", "urgent"]].'
@@ -189,8 +191,9 @@ class Rules:
         for index, rule in enumerate(rules):
             for name, sign in (rule.signs or dict.fromkeys(names, 1)).items():
                 if name not in position:
-                    close = get_close_matches(name, names, n=1)
-                    hint = f" Did you mean {close[0]!r}?" if close else ""
+                    folded = {label.casefold(): label for label in names}
+                    close = get_close_matches(name.casefold(), folded, n=1)
+                    hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
                     raise ValueError(f"In the rule {rule.text}: there is no label {name!r}.{hint}")
                 matrix[index, position[name]] = sign
         bounds = np.array([(rule.low, rule.high) for rule in rules], float).reshape(-1, 2)

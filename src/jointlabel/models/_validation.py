@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
@@ -22,6 +23,7 @@ class Target(NamedTuple):
 def check_features(model: Any, X: Any, *, numbers: bool, reset: bool) -> Any:
     """Return X as floats or CSR. Without ``numbers``, the base learner is left to judge it."""
     if numbers:
+        _refuse_raw_table(X)
         floats = [np.float64, np.float32]
         X = validate_data(
             model, X, reset=reset, accept_sparse="csr", dtype=floats, ensure_min_samples=int(reset)
@@ -79,6 +81,17 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     if not weights.any():
         raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
     return weights
+
+
+def _refuse_raw_table(X: Any) -> None:
+    if not isinstance(X, pd.DataFrame):
+        return
+    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+        if column.dtype.kind == "M" or pd.to_numeric(column.dropna(), errors="coerce").isna().any():
+            raise ValueError(
+                f"Column {name!r} of X does not hold numbers. For text, categories and dates, use "
+                "jl.Tagger, or put jl.TableFeatures() before the model in a pipeline."
+            )
 
 
 def _flat_values(y: Any) -> np.ndarray | None:
