@@ -38,7 +38,7 @@ def test_fitting_prediction_and_folds_spread_with_the_same_results(client):
         for step in steps:
             expected, before = step(here), tasks_run(client)
             with parallel_config(backend="dask"):
-                assert_allclose(step(there), expected, atol=1e-8)
+                assert_allclose(step(there), expected, atol=1e-12)
             assert tasks_run(client) > before
 
     def scores(n_jobs):

@@ -212,7 +212,7 @@ def test_sparse_and_dense_features_agree_when_neither_is_scaled(name):
     X, Y = noisy()
     model = with_learner(name, jl.Logistic(C=1, standardize=False))
     if model is None or model._computes_with_features or name == "maxent-poisson":
-        pytest.skip("the method scales dense features itself")
+        pytest.skip("the method scales features itself")
     dense, other = (model.fit(f(X), Y).predict_proba(f(X)) for f in (np.array, sparse.csr_array))
     assert_allclose(dense, other, atol=0.01)
 

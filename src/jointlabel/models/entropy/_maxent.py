@@ -192,6 +192,8 @@ class MaxEnt(TakesWeights, JointModel):
     def _solve(self, X: Any, limits: np.ndarray | None) -> Tilted:
         singles = self._rescaling(self._bank.logits(X))
         moments = np.hstack([singles, self._interactions.estimate(X, singles)])
+        # The last digits of a matrix product vary with the batch, and iterating would magnify that.
+        moments = moments.astype(np.float32)
         sizes = slack_sizes(self.slack_, len(self.slack_))
         return self._solver().solve(self._prior, self._terms(), moments, sizes, limits)
 
