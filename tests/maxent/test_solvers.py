@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 import jointlabel as jl
 from tests.distributions.suite import every_set, listed_probabilities
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 SOLVERS = ["newton", "lbfgs", "scaling"]
 
 

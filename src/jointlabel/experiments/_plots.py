@@ -36,6 +36,9 @@ def draw(findings: Findings, kind: str, metric: str | None, dataset: str | None,
             draw_ranks(ax, next(r for r in findings.rankings if r["metric"] == metric))
         else:
             _DRAWERS[kind](ax, view, metric)
+        # The ticks of the caller's axes were made before this style applied.
+        for label in (*ax.get_xticklabels(), *ax.get_yticklabels()):
+            label.set_parse_math(False)
     return ax
 
 
