@@ -80,7 +80,7 @@ def read_libsvm(path: Path, labels: Any, like: Layout | None, options: ReadOptio
 
 
 def _parse(lines: Iterator[str], path: Path) -> _Parsed:
-    parsed = _Parsed()
+    parsed, spaced = _Parsed(), []
     for number, raw in enumerate(lines, 1):
         line = raw.partition("#")[0].strip()
         if not line and "#" in raw:
@@ -91,11 +91,19 @@ def _parse(lines: Iterator[str], path: Path) -> _Parsed:
         # Without a header, a line of spaces is how scikit-learn writes a row with nothing in it.
         if not (line if parsed.header else raw.strip("\r\n")):
             parsed.blank_rows.append(len(parsed.ends) - 1)
+        elif not line:
+            spaced.append(number)
         try:
             _add_row(parsed, line)
         except ValueError as error:
             cut = "" if raw.endswith(("\n", "\r")) else " The file seems to be cut off."
             raise ValueError(f"{path}, line {number}: {error}{cut}") from None
+    if spaced and not parsed.header:
+        warnings.warn(
+            f"{path}, line {spaced[0]}: a line of spaces was read as a row with no labels or "
+            f"features ({len(spaced):,} in all). Delete such lines if they are not rows.",
+            stacklevel=2,
+        )
     return parsed
 
 
