@@ -15,7 +15,7 @@ NEWTON, LBFGS, SCALING = range(3)
 _FIRST_STAGE_SLACK = 1e-3
 
 
-@kernel
+@kernel(_nrt=False)  # It allocates nothing, and counting references would slow each step.
 def solve_rows(
     problem: Problem,
     work: Work,
@@ -47,18 +47,18 @@ def solve_rows(
             for term in range(len(staged)):
                 staged[term] = max(slack[index, term], floor)
             value = evaluate(problem, work, row)
-            error, n_stored = update_gradient(work, row), np.int64(-1)
+            error, last_error, n_stored = update_gradient(work, row), 0.0, np.int64(-1)
             for step in range(max_steps):
                 if error <= max(tol, floor):
                     break
                 if method == NEWTON:
-                    newton_direction(problem, work, row, scratch, error)
+                    newton_direction(problem, work, row, scratch, error, last_error)
                 elif method == LBFGS:
                     n_stored = lbfgs_direction(work, row, scratch, n_stored)
                 else:
                     scaling_direction(work, row, step)
                 value = line_search(problem, work, row, value)
-                error = update_gradient(work, row)
+                error, last_error = update_gradient(work, row), error
             if floor == 0.0:
                 break
             floor *= 0.1

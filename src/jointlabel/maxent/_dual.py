@@ -108,7 +108,7 @@ def line_search(problem: Problem, work: Work, row: Row, value: float) -> float:
         longest = max(longest, min(abs(row.direction[term]), 2 * row.bounds[term]))
         reach = max(reach, abs(row.theta[term]))
     # The curvature changes fast far from the optimum, so very long steps rarely succeed.
-    step = min(1.0, (8.0 + 10.0 * reach) / longest)
+    step = min(1.0, (4.0 + reach) / longest)
     rounding = 1e-14 * (1.0 + abs(value) + reach)
     trial = value
     for _ in range(_MAX_HALVINGS):

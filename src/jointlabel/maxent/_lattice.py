@@ -17,19 +17,13 @@ def lattice_energies(problem: Problem, theta: np.ndarray, energies: np.ndarray) 
         energies[index] = 0.0
     for term in range(len(theta)):
         energies[problem.masks[term]] = theta[term]
-    steps = problem.energy_steps
-    for step in range(len(steps)):
-        start, half = steps[step, 0], steps[step, 1]
-        _add_block(energies, start + half, start, half)
+    _add_blocks(energies, problem.energy_steps, 1)
 
 
 @inner_kernel
 def lattice_means(problem: Problem, work: Work) -> None:
     """Turn ``work.weights`` into moments by mask, and read each term's mean off them."""
-    steps = problem.moment_steps
-    for step in range(len(steps)):
-        start, half = steps[step, 0], steps[step, 1]
-        _add_block(work.weights, start, start + half, half)
+    _add_blocks(work.weights, problem.moment_steps, 0)
     for term in range(len(work.means)):
         work.means[term] = work.weights[problem.masks[term]] * work.totals[0]
 
@@ -45,6 +39,12 @@ def lattice_products(problem: Problem, work: Work, products: np.ndarray) -> None
 
 
 @inner_kernel
-def _add_block(values: np.ndarray, target: int, source: int, length: int) -> None:
-    for index in range(np.uint64(length)):
-        values[np.uint64(target) + index] += values[np.uint64(source) + index]
+def _add_blocks(values: np.ndarray, steps: np.ndarray, side: int) -> None:
+    """Add each step's other half to its lower (0) or upper (1) half."""
+    for step in range(len(steps)):
+        target, source, length = steps[step, side], steps[step, 1 - side], steps[step, 2]
+        if length == 1:
+            values[target] += values[source]
+        else:
+            for index in range(np.uint64(length)):
+                values[np.uint64(target) + index] += values[np.uint64(source) + index]

@@ -51,7 +51,7 @@ def maximum(values: np.ndarray) -> float:
 def cholesky_solve(matrix: np.ndarray, vector: np.ndarray) -> None:
     """Overwrite ``vector`` (T,) with the solution of a positive definite system.
 
-    The system is the lower triangle of ``matrix`` (T + 4, T), which is destroyed. The spare rows
+    The system is the lower triangle of ``matrix`` (T + 4, T), which becomes its factor. Spare rows
     let four rows advance together, and the first of them carries the forward substitution.
     """
     size = len(vector)
@@ -76,8 +76,25 @@ def cholesky_solve(matrix: np.ndarray, vector: np.ndarray) -> None:
             b[column] = (b[column] - sum_b) * scale
             c[column] = (c[column] - sum_c) * scale
             d[column] = (d[column] - sum_d) * scale
-    rest = matrix[size]
-    for row in range(size - 1, -1, -1):
+    _substitute_back(matrix, vector)
+
+
+@inner_kernel
+def solve_again(matrix: np.ndarray, vector: np.ndarray) -> None:
+    """Solve for another ``vector``, with the factor that ``cholesky_solve`` left in ``matrix``."""
+    rest = matrix[len(vector)]
+    for row in range(len(vector)):
+        factors, value = matrix[row], vector[row]
+        for index in range(row):
+            value -= factors[index] * rest[index]
+        rest[row] = value * factors[row]
+    _substitute_back(matrix, vector)
+
+
+@inner_kernel
+def _substitute_back(matrix: np.ndarray, vector: np.ndarray) -> None:
+    rest = matrix[len(vector)]
+    for row in range(len(vector) - 1, -1, -1):
         factors = matrix[row]
         value = vector[row] = rest[row] * factors[row]
         for index in range(row):

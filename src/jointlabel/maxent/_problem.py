@@ -9,6 +9,8 @@ from scipy.special import logit
 from ._prior import Prior
 from ._terms import MAX_ORDER, term_values
 
+_SHORTEST_BLOCK = 16
+
 
 class Problem(NamedTuple):
     """What all rows share. A full support has ``masks``; a listed one has ``set_terms``."""
@@ -50,7 +52,7 @@ def make_problem(prior: Prior, terms: np.ndarray) -> Problem:
     if not shapes_agree or terms.min() < -1 or terms.max() >= n_labels or terms[:, 0].min() < 0:
         raise ValueError("The terms and the prior of this model do not fit together.")
     masks = set_starts = set_terms = np.empty(0, np.uint32)
-    energy_steps = moment_steps = np.empty((0, 2), np.uint32)
+    energy_steps = moment_steps = np.empty((0, 3), np.uint32)
     if prior.sets is None:
         bits = np.bitwise_or.reduce(np.where(terms >= 0, 1 << np.maximum(terms, 0), 0), axis=1)
         masks, energy_steps, moment_steps = _lattice_layout(tuple(bits.tolist()), n_labels)
@@ -122,9 +124,13 @@ def _lattice_layout(masks: tuple[int, ...], n_labels: int) -> tuple[np.ndarray, 
 
 
 def _steps(masks: np.ndarray, n_labels: int) -> np.ndarray:
-    """List the (start, half length) of each block holding one of ``masks``, longest first."""
+    """List (lower start, upper start, length) for each block holding a mask, longest first."""
     levels = []
     for bit in reversed(range(n_labels)):
+        half = 1 << bit
         starts = np.unique(masks >> (bit + 1)) << (bit + 1)
-        levels.append(np.column_stack([starts, np.full(len(starts), 1 << bit)]))
+        # A short block is quicker one number at a time than as a loop.
+        length = half if half >= _SHORTEST_BLOCK else 1
+        starts = (starts[:, None] + np.arange(0, half, length)).ravel()
+        levels.append(np.column_stack([starts, starts + half, np.full(len(starts), length)]))
     return np.concatenate(levels).astype(np.uint32)
