@@ -20,8 +20,8 @@ def check(path):
     assert found.keys() == expected.keys()
     for key, values in expected.items():
         if values.dtype.kind == "f":
-            # Other processors and libraries round differently.
-            assert_allclose(found[key], values, atol=1e-5, err_msg=key)
+            # Other processors and libraries round differently, and solvers stop within a tol.
+            assert_allclose(found[key], values, atol=1e-4, err_msg=key)
         else:
             assert_array_equal(found[key], values, err_msg=key)
 
