@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..distributions import LabelDistribution, parse_labels
+from ..distributions import LabelDistribution, numbered_names, parse_labels
 from ._conformal import check_joint
 from ._constraints import Constraints, solve
 from ._rule_settings import read_cardinality, read_groups, read_implications
@@ -121,7 +121,7 @@ class Rules:
         ValueError
             If the rules contradict each other, or leave a row no possible set.
         """
-        names = check_joint(joint).label_names or [str(index) for index in range(joint.n_labels)]
+        names = check_joint(joint).label_names or numbered_names(joint.n_labels)
         ruled = Ruled(joint, self._compile(names))
         for rows, part in ruled._parts():
             if len(void := np.flatnonzero(part._restrict()[1] == -np.inf)):
@@ -146,7 +146,7 @@ class Rules:
             From each broken rule, in words, to its row numbers, counted from 0.
         """
         labels, found = parse_labels(Y, label_names)
-        names = found or [str(index) for index in range(labels.shape[1])]
+        names = found or numbered_names(labels.shape[1])
         if label_names is None and len(getattr(Y, "shape", ())) != 2 and not _is_numeric(Y):
             # Lists of names cannot show a label that no row has.
             named = {name for rule in self._list() for name in rule.signs or ()}

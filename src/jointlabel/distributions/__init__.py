@@ -6,7 +6,7 @@ from ._chain import Chain, HeadedLinks, LinearLinks, Links, unpack
 from ._counted import CountedIndependent, CountLimited
 from ._deferred import Conditioned, Deferred
 from ._independent import Independent
-from ._labels import dense_labels, parse_labels
+from ._labels import complete_rows, dense_labels, numbered_names, parse_labels, unknown_cells
 from ._mixture import Mixture, repeats
 from ._non_empty import NonEmpty
 from ._pairwise import MAX_EXACT_LABELS, Pairwise, link_matrix
@@ -35,6 +35,7 @@ __all__ = [
     "Pairwise",
     "Table",
     "Tree",
+    "complete_rows",
     "dense_labels",
     "draw_positions",
     "fixed_seeds",
@@ -42,6 +43,7 @@ __all__ = [
     "link_matrix",
     "mean_field",
     "normalise",
+    "numbered_names",
     "pad",
     "parse_labels",
     "repeats",
@@ -49,5 +51,6 @@ __all__ = [
     "size_moments_of",
     "substream",
     "uniforms",
+    "unknown_cells",
     "unpack",
 ]

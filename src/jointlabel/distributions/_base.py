@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from ..runtime import check_choice, check_number, require_memory, row_chunks
 from ._answers import best_for_f_measure, best_for_hamming, size_moments_of
-from ._labels import dense_labels, parse_labels
+from ._labels import dense_labels, numbered_names, parse_labels
 from ._random import fixed_seeds
 from ._sets import LabelSets
 
@@ -269,7 +269,7 @@ class LabelDistribution(ABC):
     def _read_cells(self, Y: Any) -> np.ndarray:
         if not isinstance(Y, list | tuple) and np.ndim(Y) == 1 and np.asarray(Y).dtype != object:
             Y = np.asarray(Y).reshape((-1, 1) if self.n_labels == 1 else -1)
-        names = self.label_names or [str(index) for index in range(self.n_labels)]
+        names = self.label_names or numbered_names(self.n_labels)
         matrix, _ = parse_labels(Y, names)
         if matrix.shape[0] != len(self):
             raise ValueError(f"Got labels for {matrix.shape[0]} rows, but there are {len(self)}.")

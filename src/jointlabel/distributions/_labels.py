@@ -43,7 +43,7 @@ def parse_labels(
     if matrix.shape[1] != len(known):
         raise ValueError(f"Y has {matrix.shape[1]} label columns, but {len(known)} are expected.")
     # Labels fitted from a bare array are named by position, and any header then fits them.
-    if own is not None and known != [str(index) for index in range(len(known))]:
+    if own is not None and known != numbered_names(len(known)):
         _refuse_strangers(own, known)
         position = {name: index for index, name in enumerate(own)}
         matrix = matrix[:, [position[name] for name in known]].sorted_indices()
@@ -54,6 +54,22 @@ def dense_labels(matrix: sparse.csr_array) -> np.ndarray:
     """Return a parsed matrix as int8 cells of 0, 1, or -1 where unknown."""
     codes = np.where(np.isnan(matrix.data), -1, 1).astype(np.int8)
     return sparse.csr_array((codes, matrix.indices, matrix.indptr), shape=matrix.shape).toarray()
+
+
+def unknown_cells(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Return a parsed matrix's stored cells as booleans that are true where unknown."""
+    cells = (np.isnan(matrix.data), matrix.indices, matrix.indptr)
+    return sparse.csr_array(cells, shape=matrix.shape)
+
+
+def complete_rows(Y: np.ndarray | sparse.csr_array) -> np.ndarray:
+    """Return the numbers of the rows that have no unknown cell."""
+    return np.flatnonzero(np.isfinite(Y.sum(axis=1)))
+
+
+def numbered_names(n_labels: int) -> list[str]:
+    """Return the names of labels that nobody named: "0", "1" and so on."""
+    return [str(index) for index in range(n_labels)]
 
 
 def _column_names(Y: Any) -> list[str] | None:

@@ -5,7 +5,7 @@ from ._banks import Bank, LinearBank
 from ._classes import ClassModel, fit_classes
 from ._counts import CountModel, fit_counts
 from ._forest import MAX_COLUMNS, Trees
-from ._inputs import take_rows
+from ._inputs import count_rows, take_rows
 from ._kernel_votes import KERNELS, KernelSpace, KernelVotes
 from ._linear import LinearMap
 from ._logistic import Logistic
@@ -27,6 +27,7 @@ __all__ = [
     "Neighbours",
     "RidgeModel",
     "Trees",
+    "count_rows",
     "fit_bank",
     "fit_classes",
     "fit_copy",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..distributions import parse_labels
+from ..distributions import numbered_names, parse_labels
 
 
 class Truth(NamedTuple):
@@ -93,7 +93,7 @@ def _holds_shares(Y: Any) -> bool:
 def names_of(names: Any) -> list[str] | None:
     """Return a model's label names, or None if it has none or only numbers them by position."""
     names = [] if names is None else [str(name) for name in names]
-    return None if names == [str(index) for index in range(len(names))] else names
+    return None if names == numbered_names(len(names)) else names
 
 
 def is_name_lists(Y: Any) -> bool:

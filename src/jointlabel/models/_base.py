@@ -12,11 +12,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..distributions import OBJECTIVES, LabelDistribution, dense_labels, parse_labels
-from ..learners import Logistic, needs_numbers, take_rows
+from ..distributions import (
+    OBJECTIVES,
+    LabelDistribution,
+    dense_labels,
+    numbered_names,
+    parse_labels,
+)
+from ..learners import Logistic, count_rows, needs_numbers, take_rows
 from ..maxent import warn_unconverged
 from ..runtime import check_choice, require_memory, row_chunks, run_parallel
-from ._validation import check_features, check_target, check_weights, count_rows
+from ._validation import check_features, check_target, check_weights
 
 _MAX_CHUNK_ROWS = 4096
 _MIN_PARALLEL_ROWS = 32
@@ -118,7 +124,7 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         # A held-out row may carry a name that training never saw, which makes it a miss.
         names = self.label_names_
         is_matrix = getattr(y, "shape", ())[1:] == (len(names),)
-        if not is_matrix and target.names != [str(index) for index in range(len(target.names))]:
+        if not is_matrix and target.names != numbered_names(len(target.names)):
             names = names + sorted(set(target.names) - set(names))
         truth = dense_labels(parse_labels(y, names)[0])
         answers = np.pad(answers, ((0, 0), (0, len(names) - answers.shape[1])))

@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from ..distributions import parse_labels
+from ..distributions import numbered_names, parse_labels
 
 
 class Target(NamedTuple):
@@ -44,11 +44,6 @@ def check_features(model: Any, X: Any, *, numbers: bool, reset: bool) -> Any:
     return X
 
 
-def count_rows(X: Any) -> int:
-    """Return the number of rows in anything that a learner might take."""
-    return X.shape[0] if hasattr(X, "shape") else len(X)
-
-
 def check_target(y: Any, n_rows: int) -> Target:
     """Read labels in any form. A flat ``y`` with two values is ordinary binary classification."""
     if y is None:
@@ -59,7 +54,7 @@ def check_target(y: Any, n_rows: int) -> Target:
         target = Target(parse_labels(on[:, None])[0], [str(classes[1])], classes)
     else:
         matrix, names = parse_labels(y)
-        names = names or [str(index) for index in range(matrix.shape[1])]
+        names = names or numbered_names(matrix.shape[1])
         target = Target(matrix, names, np.tile([0, 1], (len(names), 1)))
     if target.matrix.shape[0] != n_rows or n_rows == 0:
         raise ValueError(

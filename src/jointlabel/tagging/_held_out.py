@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..distributions import LabelSets
+from ..distributions import LabelSets, complete_rows
 from ..runtime import draw_seeds
 
 FEWEST_ROWS = 10
@@ -15,11 +15,6 @@ _N_FOLDS = 5
 # Enough rows for a score within about two points. More would mostly add fits.
 _WANTED_ROWS = 2500
 _MOST_ROWS = 20_000
-
-
-def complete_rows(Y: Any) -> np.ndarray:
-    """Return the rows whose every label is known, which alone can be called right or wrong."""
-    return np.flatnonzero(np.isfinite(Y.sum(axis=1)))
 
 
 def held_out_folds(

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from ..data import Dataset, Layout, match_columns, typed_column
-from ..distributions import parse_labels
+from ..distributions import numbered_names, parse_labels
 
 
 def as_rows(X: Any) -> Any:
@@ -96,7 +96,7 @@ def named_examples(X: Any, y: Any) -> tuple[Any, sparse.csr_array, list[str] | N
 def aligned_examples(X: Any, y: Any, trained: list[str]) -> tuple[Any, np.ndarray, list[str]]:
     """Return the rows, and labels (n, L + new) in the model's order, followed by the new names."""
     rows, Y, names = named_examples(X, y)
-    numbered = trained == [str(index) for index in range(len(trained))]
+    numbered = trained == numbered_names(len(trained))
     if names is None or (numbered and len(names) == len(trained) and names[0] not in trained):
         return rows, parse_labels(Y, trained)[0].toarray(), []
     places = match_columns(trained, names)

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..data import Dataset, TableFeatures
 from ..decisions import Rules, Triage
-from ..distributions import OBJECTIVES
+from ..distributions import OBJECTIVES, complete_rows, numbered_names, unknown_cells
 from ..learners import take_rows
 from ..models import MultiLabelModel, make_model
 from ..models.wrappers import Constrained
@@ -25,7 +25,6 @@ from ._explanation import feature_spreads
 from ._held_out import (
     FEWEST_ROWS,
     commonest_set,
-    complete_rows,
     held_out_folds,
     is_right,
     share_with_set,
@@ -109,12 +108,12 @@ class TableModel(MultiLabelModel):
         """Note the names, report broken rules, and return the labelled rows with their index."""
         rows, Y, names = named_examples(X, y)
         warn_of_leak(rows, y)
-        self.label_names_ = names or [str(index) for index in range(Y.shape[1])]
+        self.label_names_ = names or numbered_names(Y.shape[1])
         self._feature_names = X.feature_names if isinstance(X, Dataset) else None
         index = row_index(rows)
         if isinstance(self.rules, Rules):
             _report_violations(self.rules.violations(Y, self.label_names_), index)
-        unknown = sparse.csr_array((np.isnan(Y.data), Y.indices, Y.indptr), shape=Y.shape)
+        unknown = unknown_cells(Y)
         kept = np.flatnonzero(unknown.sum(axis=1) < Y.shape[1])
         if not len(kept):
             raise ValueError("No row has known labels, so there is nothing to learn from.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...distributions import LabelDistribution, LabelSets, dense_labels
+from ...distributions import LabelDistribution, LabelSets, complete_rows, dense_labels
 from ...learners import resolve_learner
 from ...runtime import check_number, draw_seeds, row_chunks, run_parallel
 from .._base import JointModel
@@ -88,7 +88,7 @@ class Auto(JointModel):
         self._voters: list[Any] = []
         self._blend = None
 
-        complete = np.flatnonzero(np.isfinite(Y.sum(axis=1)))
+        complete = complete_rows(Y)
         if len(complete) < _MIN_ROWS:
             reason = f"fewer than {_MIN_ROWS} rows have every label known"
             self.skipped_ = dict.fromkeys(["kernels", "extra trees", "calibration"], reason)

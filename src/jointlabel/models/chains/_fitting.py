@@ -10,10 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from ...distributions import Chain, LinearLinks, Links, unpack
-from ...learners import Bank, LinearBank, fit_bank, take_rows
+from ...learners import Bank, LinearBank, count_rows, fit_bank, take_rows
 from ...runtime import row_chunks
 from .._label_inputs import LabelReader
-from .._validation import count_rows
 
 
 def read_order(label_order: Any, names: list[str]) -> np.ndarray:

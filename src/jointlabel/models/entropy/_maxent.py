@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...distributions import LabelDistribution
-from ...learners import fit_counts, resolve_learner, take_rows
+from ...distributions import LabelDistribution, complete_rows
+from ...learners import count_rows, fit_counts, resolve_learner, take_rows
 from ...maxent import (
     SUPPORTS,
     Prior,
@@ -22,7 +22,6 @@ from ...maxent import (
 )
 from ...runtime import check_choice, draw_seeds, require_memory
 from .._base import JointModel, TakesWeights
-from .._validation import count_rows
 from ._interactions import every_interaction, select_interactions
 from ._moments import InteractionMoments, Training
 from ._rescaling import Rescaling
@@ -209,7 +208,7 @@ class MaxEnt(TakesWeights, JointModel):
         if self.count_estimator is None:
             return None
         counts = training.Y.sum(axis=1)
-        if not len(complete := np.flatnonzero(np.isfinite(counts))):
+        if not len(complete := complete_rows(training.Y)):
             raise ValueError("count_estimator needs at least one row with every label known.")
         return fit_counts(
             self.count_estimator,

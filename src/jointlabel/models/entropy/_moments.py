@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ...distributions import unknown_cells
 from ...learners import Bank, fit_bank, take_rows
 from ...maxent import members_hit, term_orders, term_values
 from ...runtime import draw_seeds, run_parallel
@@ -110,7 +111,7 @@ def _fit_partners(subset: Training, partners: np.ndarray) -> Bank | np.ndarray:
 def _products(Y: sparse.csr_array, terms: np.ndarray) -> sparse.csr_array:
     """Return each term's value (n, T), unknown wherever one of its labels is."""
     values = term_values(sparse.csr_array(Y == 1), terms)
-    gaps = sparse.csr_array((np.isnan(Y.data), Y.indices, Y.indptr), shape=Y.shape)
+    gaps = unknown_cells(Y)
     unknown = members_hit(gaps, terms).astype(np.float32)
     unknown.data[:] = np.nan
     return values + unknown

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...learners import resolve_learner
+from ...learners import count_rows, resolve_learner
 from ...runtime import check_number, draw_seeds, run_parallel
 from .._base import TakesWeights
-from .._validation import count_rows
 from .._voting import VotingModel
 from ._classifier import fit_sets
 
