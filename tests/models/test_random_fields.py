@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import jointlabel as jl
 from jointlabel.models.graphical._basis import Basis
 from jointlabel.models.graphical._cmm import reconcile
-from jointlabel.models.graphical._crf import Problem
+from jointlabel.models.graphical._crf import FieldObjective
 from jointlabel.models.graphical._field import all_pairs
 from jointlabel.models.graphical._likelihoods import Likelihood, PseudoLikelihood
 from jointlabel.models.graphical._solvers import group_lasso
@@ -91,7 +91,7 @@ def test_no_edges_is_binary_relevance(name, settings):
 
 def test_the_group_lasso_meets_its_optimality_conditions():
     X, Y = noisy(n_labels=4)
-    problem = Problem(Basis(X, True), Y.astype(float), all_pairs(4), 0.5, 2.0)
+    problem = FieldObjective(Basis(X, True), Y.astype(float), all_pairs(4), 0.5, 2.0)
     strengths = np.append(np.zeros(4), np.full(6, 8.0))
     point = group_lasso(problem, np.zeros((4, 10)), problem.curvature, strengths, 2000, 1e-14)
     gradient, lengths = problem(point)[1], np.linalg.norm(point, axis=0)

@@ -7,7 +7,6 @@ import json
 import logging
 import os
 import tempfile
-from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
@@ -25,24 +24,17 @@ CHECKSUMS = dict(
 )
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A public set. ``labels`` names its label column, where the file itself does not."""
-
-    credit: str
-    labels: str | None = None
-
-
-CATALOGUE = {
-    "banking": Entry("NLU++, PolyAI 2022, CC BY 4.0", labels="intents"),
-    "bibtex": Entry("Katakis et al. 2008"),
-    "delicious": Entry("Tsoumakas et al. 2008"),
-    "emotions": Entry("Trohidis et al. 2008"),
-    "enron": Entry("UC Berkeley Enron Email Analysis Project"),
-    "flags": Entry("Gonçalves et al. 2013, from UCI"),
-    "medical": Entry("Pestian et al. 2007"),
-    "scene": Entry("Boutell et al. 2004"),
-    "yeast": Entry("Elisseeff and Weston 2001"),
+# Each set's label column, where the file itself does not name its labels.
+CATALOGUE: dict[str, str | None] = {
+    "banking": "intents",
+    "bibtex": None,
+    "delicious": None,
+    "emotions": None,
+    "enron": None,
+    "flags": None,
+    "medical": None,
+    "scene": None,
+    "yeast": None,
 }
 
 

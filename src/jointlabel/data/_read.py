@@ -89,7 +89,7 @@ def read(
     if files and family == "arff":
         return _read_published(str(source), files, labels, layout, options)
     if files and labels is None:
-        labels = CATALOGUE[str(source)].labels
+        labels = CATALOGUE[str(source)]
     return _READERS[family](path, labels, layout, options)
 
 

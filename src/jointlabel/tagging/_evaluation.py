@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..decisions import Triage
+from ..distributions import complete_rows
 from ..metrics import calibration_error, score
 from ._answers import Answers
-from ._held_out import complete_rows, is_right
+from ._held_out import is_right
 
 
 def evaluation(

@@ -89,25 +89,25 @@ class ConditionalRandomField(RandomField):
         basis, Y = self._prepare(X, Y, n_labels + min(n_candidates, n_labels**2 // 2))
         loose_tol = _STRUCTURE_TOL_FACTOR * self.tol
 
-        alone = Problem(basis, Y, all_pairs(0), self.C_, self.pair_C)
+        alone = FieldObjective(basis, Y, all_pairs(0), self.C_, self.pair_C)
         start = starting_weights(basis, Y) / alone.units
         point, _ = quasi_newton(alone, start, alone.curvature, self.max_iter, loose_tol)
         edges, noise = self._candidates(alone, point, n_candidates)
 
-        linked = Problem(basis, Y, edges, self.C_, self.pair_C)
+        linked = FieldObjective(basis, Y, edges, self.C_, self.pair_C)
         point = np.pad(point, ((0, 0), (0, len(edges))))
         strengths = np.append(np.zeros(n_labels), self.edge_penalty * noise)
         point = group_lasso(linked, point, linked.curvature, strengths, self.max_iter, loose_tol)
         kept = point[:, n_labels:].any(axis=0)
         self.edges_ = edges[kept]
 
-        final = Problem(basis, Y, self.edges_, self.C_, self.pair_C)
+        final = FieldObjective(basis, Y, self.edges_, self.C_, self.pair_C)
         point = np.hstack([point[:, :n_labels], point[:, n_labels:][:, kept]])
         point, self.n_iter_ = quasi_newton(final, point, final.curvature, self.max_iter, self.tol)
         self._terms = basis.to_map(point * final.units)
 
     def _candidates(
-        self, alone: "Problem", point: np.ndarray, limit: int
+        self, alone: "FieldObjective", point: np.ndarray, limit: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the edges most wanted by the fit without any, and their gradients' noise."""
         basis, Y = alone.basis, alone.loss.Y
@@ -132,7 +132,7 @@ class ConditionalRandomField(RandomField):
         return super()._row_bytes() + 32.0 * len(self.edges_)
 
 
-class Problem:
+class FieldObjective:
     """The penalised pseudo-likelihood of a point (size, L + E), whose columns are labels and edges.
 
     The weights are ``point * units``, so that the squared penalty is ``||point||² / 2``.

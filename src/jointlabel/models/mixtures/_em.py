@@ -13,14 +13,14 @@ from ...runtime import check_number, track
 _COLD_STEPS, _WARM_STEPS = 10, 2
 
 
-class Blend(Protocol):
+class Improvable(Protocol):
     """The fitted parameters of a mixture."""
 
     def joint(self, X: Any) -> Mixture:
         """Return the distribution of these rows."""
 
 
-Fitted = TypeVar("Fitted", bound=Blend)
+Fitted = TypeVar("Fitted", bound=Improvable)
 
 
 def check_em_settings(n_components: Any, max_iter: Any, tol: Any) -> None:
