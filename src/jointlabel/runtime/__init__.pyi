@@ -9,5 +9,10 @@ from ._memory import row_chunks as row_chunks
 from ._parallel import draw_seeds as draw_seeds
 from ._parallel import run_parallel as run_parallel
 from ._progress import track as track
+from ._rows import Matrix as Matrix
+from ._rows import Rows as Rows
+from ._rows import Seed as Seed
+from ._rows import count_rows as count_rows
+from ._rows import take_rows as take_rows
 from ._text import printable as printable
 from ._text import spreadsheet_text as spreadsheet_text
