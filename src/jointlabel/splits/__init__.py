@@ -1,5 +1,27 @@
-"""Folds and train/test splits that keep every label's share."""
+"""Choosing held-out rows: inner folds, and splitters that keep every label's share."""
 
+from ._held_out import (
+    CrossValidation,
+    Split,
+    cross_fit,
+    hold_out,
+    in_row_order,
+    make_folds,
+    number_groups,
+    resolve_folds,
+)
 from ._splitters import IterativeKFold, IterativeShuffleSplit, train_test_split
 
-__all__ = ["IterativeKFold", "IterativeShuffleSplit", "train_test_split"]
+__all__ = [
+    "CrossValidation",
+    "IterativeKFold",
+    "IterativeShuffleSplit",
+    "Split",
+    "cross_fit",
+    "hold_out",
+    "in_row_order",
+    "make_folds",
+    "number_groups",
+    "resolve_folds",
+    "train_test_split",
+]

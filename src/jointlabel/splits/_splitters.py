@@ -1,7 +1,7 @@
 """Stratified splitters that fit scikit-learn's ``cv=``."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from numbers import Integral
 from typing import Any
 
@@ -11,10 +11,9 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import _safe_indexing, check_consistent_length, indexable
 
 from ..distributions import parse_labels
-from ..runtime import check_number, draw_seeds
+from ..runtime import Rows, Seed, check_number, draw_seeds
+from ._held_out import Split, number_groups
 from ._stratify import stratify
-
-Split = tuple[np.ndarray, np.ndarray]
 
 
 class IterativeKFold(BaseCrossValidator):
@@ -35,14 +34,14 @@ class IterativeKFold(BaseCrossValidator):
 
     __metadata_request__split = {"groups": True}  # noqa: RUF012
 
-    def __init__(self, n_splits: int = 5, *, n_repeats: int = 1, random_state: Any = None) -> None:
+    def __init__(self, n_splits: int = 5, *, n_repeats: int = 1, random_state: Seed = None) -> None:
         check_number("n_splits", n_splits, 2, integer=True)
         check_number("n_repeats", n_repeats, 1, integer=True)
         self.n_splits = n_splits
         self.n_repeats = n_repeats
         self.random_state = random_state
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
+    def split(self, X: Rows, y: Rows | None = None, groups: Rows | None = None) -> Iterator[Split]:
         """Yield the positions of each fold's training and test rows.
 
         Parameters
@@ -59,9 +58,11 @@ class IterativeKFold(BaseCrossValidator):
         for seed in draw_seeds(self.random_state, self.n_repeats):
             folds = stratify(Y, sizes, groups, np.random.default_rng(seed))
             for fold in range(self.n_splits):
-                yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+                yield Split(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(
+        self, X: Rows | None = None, y: Rows | None = None, groups: Rows | None = None
+    ) -> int:
         """Return the number of splits, over all repeats."""
         return self.n_splits * self.n_repeats
 
@@ -88,7 +89,7 @@ class IterativeShuffleSplit(BaseCrossValidator):
         *,
         test_size: float | None = None,
         train_size: float | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         check_number("n_splits", n_splits, 1, integer=True)
         self.n_splits = n_splits
@@ -96,7 +97,7 @@ class IterativeShuffleSplit(BaseCrossValidator):
         self.train_size = train_size
         self.random_state = random_state
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
+    def split(self, X: Rows, y: Rows | None = None, groups: Rows | None = None) -> Iterator[Split]:
         """Yield the positions of training and test rows; see :meth:`IterativeKFold.split`."""
         Y, groups = _read(X, y, groups, 2)
         sizes = self._sizes(Y.shape[0])
@@ -104,9 +105,11 @@ class IterativeShuffleSplit(BaseCrossValidator):
             raise ValueError("Two groups cannot leave rows unused. Give only test_size.")
         for seed in draw_seeds(self.random_state, self.n_splits):
             parts = stratify(Y, sizes, groups, np.random.default_rng(seed))
-            yield np.flatnonzero(parts == 0), np.flatnonzero(parts == 1)
+            yield Split(np.flatnonzero(parts == 0), np.flatnonzero(parts == 1))
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(
+        self, X: Rows | None = None, y: Rows | None = None, groups: Rows | None = None
+    ) -> int:
         """Return the number of splits."""
         return self.n_splits
 
@@ -128,13 +131,13 @@ class IterativeShuffleSplit(BaseCrossValidator):
 
 
 def train_test_split(
-    X: Any,
-    Y: Any,
-    *others: Any,
+    X: Rows,
+    Y: Rows,
+    *others: Rows,
     test_size: float | None = None,
     train_size: float | None = None,
-    groups: Any = None,
-    random_state: Any = None,
+    groups: Rows | None = None,
+    random_state: Seed = None,
 ) -> list[Any]:
     """Split rows once, keeping every label's share on both sides.
 
@@ -162,33 +165,26 @@ def train_test_split(
     return [_safe_indexing(array, rows) for array in indexable(X, Y, *others) for rows in sides]
 
 
-def _read(X: Any, y: Any, groups: Any, n_parts: int) -> tuple[sparse.csr_array, np.ndarray | None]:
+def _read(
+    X: Rows, y: Rows | None, groups: Rows | None, n_parts: int
+) -> tuple[sparse.csr_array, np.ndarray | None]:
     """Return the labels that are on, and the groups numbered from 0."""
     if y is None:
         raise ValueError("Stratified splitting needs the labels: call split(X, Y).")
     Y = (parse_labels(y)[0] == 1).astype(float)
     check_consistent_length(X, Y, groups)
-    n_units, kind = Y.shape[0], "rows"
+    n_units, kind, numbers = Y.shape[0], "rows", None
     if groups is not None:
-        groups = _number_groups(groups)
-        n_units, kind = groups.max(initial=-1) + 1, "groups"
+        numbers = number_groups(groups)
+        n_units, kind = numbers.max(initial=-1) + 1, "groups"
     if n_units < n_parts:
         raise ValueError(
             f"Cannot cut {n_units} {kind} into {n_parts} parts. Use fewer folds or more {kind}."
         )
-    return Y, groups
+    return Y, numbers
 
 
-def _number_groups(groups: Any) -> np.ndarray:
-    import pandas as pd
-
-    numbers, _ = pd.factorize(pd.Series(list(groups)))
-    if (numbers < 0).any():
-        raise ValueError(f"groups is blank at row {np.argmin(numbers)}. Give every row a group.")
-    return numbers
-
-
-def _count(name: str, size: float | None, n_rows: int, rounding: Any) -> int:
+def _count(name: str, size: float | None, n_rows: int, rounding: Callable[[float], int]) -> int:
     if size is None:
         return 0
     if isinstance(size, Integral):
