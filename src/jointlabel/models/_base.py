@@ -22,7 +22,7 @@ from ..distributions import (
 from ..learners import Logistic, count_rows, needs_numbers, take_rows
 from ..maxent import warn_unconverged
 from ..runtime import check_choice, require_memory, row_chunks, run_parallel
-from ._validation import check_features, check_target, check_weights
+from ._validation import check_features, check_groups, check_target, check_weights, groups_for
 
 _MAX_CHUNK_ROWS = 4096
 _MIN_PARALLEL_ROWS = 32
@@ -43,8 +43,10 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
     # Whether ``_fit`` leaves NaN cells out, and whether the method itself computes with X.
     _takes_unknown: ClassVar[bool] = False
     _computes_with_features: ClassVar[bool] = False
+    # Under scikit-learn's metadata routing, the splitter's groups reach the inner folds too.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Learn from labelled rows.
 
         Parameters
@@ -52,12 +54,14 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         X : array, sparse matrix or DataFrame of shape (n, m)
         y : array, sparse matrix or DataFrame of shape (n, L), or n lists of label names
             Cells are 0 or 1. Some methods also take NaN, for unknown.
+        groups : array of shape (n,), optional
+            Rows that share a value, such as copies, stay on one side of every inner split.
 
         Returns
         -------
         self
         """
-        return self._check_and_fit(X, y, None)
+        return self._check_and_fit(X, y, None, groups)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict a label set for each row.
@@ -158,7 +162,10 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
-        """Learn from checked rows. Y (n, L) stores 1, or NaN if the class takes unknown cells."""
+        """Learn from checked rows. Y (n, L) stores 1, or NaN if the class takes unknown cells.
+
+        A method that holds rows out adds ``groups=None``, and gets each row's group number.
+        """
 
     @abstractmethod
     def _predict(self, X: Any) -> np.ndarray:
@@ -179,7 +186,7 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
     def _needs_numbers(self) -> bool:
         return self._computes_with_features or needs_numbers(getattr(self, "estimator", None))
 
-    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
         # A failed fit must not leave an old model behind new names.
         self.__dict__.pop("classes_", None)
         X = check_features(self, X, numbers=self._needs_numbers(), reset=True)
@@ -192,7 +199,10 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
                 f"Label {label!r} has unknown (NaN) cells, which {type(self).__name__} cannot "
                 f"leave out. These methods can: {', '.join(methods_taking_unknown_labels())}."
             )
-        self._fit(X, Y, check_weights(sample_weight, count_rows(X)))
+        numbers = check_groups(groups, count_rows(X))
+        self._fit(
+            X, Y, check_weights(sample_weight, count_rows(X)), **groups_for(self._fit, numbers)
+        )
         self.classes_ = classes
         return self
 
@@ -267,9 +277,9 @@ class JointModel(MultiLabelModel):
     def _predict_proba(self, X: Any) -> np.ndarray:
         return self._joint(X).marginals()
 
-    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
         check_choice("objective", self.objective, OBJECTIVES)
-        return super()._check_and_fit(X, y, sample_weight)
+        return super()._check_and_fit(X, y, sample_weight, groups)
 
     def _answer_chunk(self, query: str, dtype: type, X: Any) -> tuple[np.ndarray, int]:
         joint = self._joint(X)
@@ -285,7 +295,7 @@ class JointModel(MultiLabelModel):
 class TakesWeights(MultiLabelModel):
     """A mixin for methods that honour row weights. The others have no such argument."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Learn from labelled rows.
 
         Parameters
@@ -295,9 +305,11 @@ class TakesWeights(MultiLabelModel):
             Cells are 0 or 1. Some methods also take NaN, for unknown.
         sample_weight : array of shape (n,), optional
             A weight of 2 counts a row twice.
+        groups : array of shape (n,), optional
+            Rows that share a value, such as copies, stay on one side of every inner split.
 
         Returns
         -------
         self
         """
-        return self._check_and_fit(X, y, sample_weight)
+        return self._check_and_fit(X, y, sample_weight, groups)

@@ -1,5 +1,7 @@
 """Checking what users pass to ``fit`` and ``predict``."""
 
+from collections.abc import Callable
+from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from ..distributions import numbered_names, parse_labels
+from ..splits import number_groups
 
 
 class Target(NamedTuple):
@@ -76,6 +79,23 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     if not weights.any():
         raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
     return weights
+
+
+def check_groups(groups: Any, n_rows: int) -> np.ndarray | None:
+    """Return each row's group number, or None if no two rows share a group."""
+    if groups is None:
+        return None
+    if np.shape(groups) != (n_rows,):
+        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows.")
+    numbers = number_groups(groups)
+    return None if numbers.max() + 1 == n_rows else numbers
+
+
+def groups_for(fit: Callable[..., object], groups: np.ndarray | None) -> dict[str, Any]:
+    """Return the keyword that passes ``groups`` to ``fit``, or nothing if it takes none."""
+    return (
+        {"groups": groups} if groups is not None and "groups" in signature(fit).parameters else {}
+    )
 
 
 def _refuse_raw_table(X: Any) -> None:

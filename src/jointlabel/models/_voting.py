@@ -17,9 +17,9 @@ class VotingModel(MultiLabelModel):
         self._check_threshold()
         return self._predict_proba(X) >= self.threshold
 
-    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any) -> Any:
+    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
         self._check_threshold()
-        return super()._check_and_fit(X, y, sample_weight)
+        return super()._check_and_fit(X, y, sample_weight, groups)
 
     def _check_threshold(self) -> None:
         check_number("threshold", self.threshold, 0, 1)

@@ -1,5 +1,7 @@
 """Choosing held-out rows, for every choice and score that must not see its own training rows."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeAlias, TypeVar
 

@@ -1,5 +1,7 @@
 """Stratified splitters that fit scikit-learn's ``cv=``."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator
 from numbers import Integral

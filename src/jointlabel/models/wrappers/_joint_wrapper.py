@@ -28,7 +28,7 @@ class JointWrapper(JointModel):
             tags.non_deterministic = get_tags(self.estimator).non_deterministic
         return tags
 
-    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
         if not hasattr(self.estimator, "predict_joint"):
             raise ValueError(
                 f"{type(self).__name__} changes a distribution over label sets, and "
@@ -37,7 +37,7 @@ class JointWrapper(JointModel):
         if isinstance(self.estimator, FrozenEstimator) and self.estimator.classes_.ndim == 2:
             # Held-out rows may lack a label, or have their columns in another order.
             y = named_labels(*parse_labels(y, self.estimator.label_names_))
-        return super()._check_and_fit(X, y, sample_weight)
+        return super()._check_and_fit(X, y, sample_weight, groups)
 
     def _needs_numbers(self) -> bool:
         return False
