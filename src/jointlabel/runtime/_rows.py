@@ -1,18 +1,16 @@
 """The containers that rows arrive in, and how to count and select them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 # Checked numbers of shape (n, m).
-Matrix: TypeAlias = "np.ndarray | sparse.csr_array"
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 # Whatever a user passes as X or y, one entry a row.
-Rows: TypeAlias = "np.ndarray | sparse.sparray | pd.DataFrame | pd.Series | Sequence[object]"
+Rows: TypeAlias = np.ndarray | sparse.sparray | pd.DataFrame | pd.Series | Sequence[object]
 Seed: TypeAlias = int | np.random.RandomState | None
 
 SameRows = TypeVar("SameRows", bound=Rows)
