@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
+from ..labels import Labels, numbered_names
 from ..runtime import check_choice, check_number, require_memory, row_chunks
 from ._answers import best_for_f_measure, best_for_hamming, size_moments_of
-from ._labels import dense_labels, numbered_names, parse_labels
 from ._random import fixed_seeds
 from ._sets import LabelSets
 
@@ -270,10 +270,10 @@ class LabelDistribution(ABC):
         if not isinstance(Y, list | tuple) and np.ndim(Y) == 1 and np.asarray(Y).dtype != object:
             Y = np.asarray(Y).reshape((-1, 1) if self.n_labels == 1 else -1)
         names = self.label_names or numbered_names(self.n_labels)
-        matrix, _ = parse_labels(Y, names)
+        matrix = Labels.parse(Y, names)
         if matrix.shape[0] != len(self):
             raise ValueError(f"Got labels for {matrix.shape[0]} rows, but there are {len(self)}.")
-        return dense_labels(matrix)
+        return matrix.codes()
 
     def _room_for_sets(self, count: int, setting: str) -> np.ndarray:
         shape = (len(self), int(count), self.n_labels)

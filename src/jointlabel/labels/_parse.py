@@ -1,11 +1,12 @@
 """The one parser of label matrices and lists of label names."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+from ..runtime import Rows
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 _ASK_FOR_LISTS = (
@@ -14,57 +15,20 @@ _ASK_FOR_LISTS = (
 )
 
 
-def parse_labels(
-    Y: Any, names: Sequence[str] | None = None
-) -> tuple[sparse.csr_array, list[str] | None]:
-    """Read labels in any accepted form.
+def read_cells(Y: Rows, names: list[str] | None) -> tuple[sparse.csr_array, list[str] | None]:
+    """Return Y's cells, which store 1 or NaN, and its own label names if it has any.
 
-    Parameters
-    ----------
-    Y : array, sparse matrix or DataFrame of shape (n, L), or n lists of names
-        Cells are 0, 1, or NaN where unknown.
-    names : sequence of L strings, optional
-        The labels to align named input to. Any other name is an error.
-
-    Returns
-    -------
-    matrix : csr_array of shape (n, L)
-        Stores 1 where a label is on, and NaN where it is unknown.
-    names : list of L strings, or None
-        None if neither ``Y`` nor the caller named the labels.
+    ``names`` are the columns to give lists of names. A matrix keeps its own columns.
     """
-    known = None if names is None else [str(name) for name in names]
     if (rows := _name_lists(Y)) is not None:
-        return _from_name_lists(rows, known)
+        return _from_name_lists(rows, names)
     own = _column_names(Y)
-    matrix = _from_cells(Y, own)
-    if known is None:
-        return matrix, own
-    if matrix.shape[1] != len(known):
-        raise ValueError(f"Y has {matrix.shape[1]} label columns, but {len(known)} are expected.")
-    # Labels fitted from a bare array are named by position, and any header then fits them.
-    if own is not None and known != numbered_names(len(known)):
-        _refuse_strangers(own, known)
-        position = {name: index for index, name in enumerate(own)}
-        matrix = matrix[:, [position[name] for name in known]].sorted_indices()
-    return matrix, known
+    return _from_cells(Y, own), own
 
 
-def dense_labels(matrix: sparse.csr_array) -> np.ndarray:
-    """Return a parsed matrix as int8 cells of 0, 1, or -1 where unknown."""
-    codes = np.where(np.isnan(matrix.data), -1, 1).astype(np.int8)
-    return sparse.csr_array((codes, matrix.indices, matrix.indptr), shape=matrix.shape).toarray()
-
-
-def unknown_cells(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Return a parsed matrix's stored cells as booleans that are true where unknown."""
-    cells = (np.isnan(matrix.data), matrix.indices, matrix.indptr)
-    return sparse.csr_array(cells, shape=matrix.shape)
-
-
-def complete_rows(Y: np.ndarray | sparse.csr_array) -> np.ndarray:
-    """Return the numbers of the rows that have no unknown cell."""
-    return np.flatnonzero(np.isfinite(Y.sum(axis=1)))
+def holds_name_lists(Y: Rows) -> bool:
+    """Tell whether ``Y`` gives each row's labels by name, and not as columns."""
+    return _name_lists(Y) is not None
 
 
 def numbered_names(n_labels: int) -> list[str]:
@@ -110,7 +74,7 @@ def _from_name_lists(
     names = found if known is None else known
     if not names:
         raise ValueError("Y holds no label at all: every row's list is empty.")
-    _refuse_strangers(found, names)
+    refuse_new_names(found, names)
     position = {name: index for index, name in enumerate(names)}
     columns = [sorted({position[str(name)] for name in row}) for row in rows]
     indices = np.array([column for row in columns for column in row], np.int32)
@@ -119,9 +83,10 @@ def _from_name_lists(
     return sparse.csr_array(cells, shape=(len(rows), len(names))), names
 
 
-def _refuse_strangers(found: list[str], known: list[str]) -> None:
-    if strangers := sorted(set(found) - set(known)):
-        raise ValueError(f"Y holds the label {strangers[0]!r}, which the model does not have.")
+def refuse_new_names(found: list[str], known: list[str]) -> None:
+    """Raise ``ValueError`` if a name is not among those ``known``."""
+    if new := sorted(set(found) - set(known)):
+        raise ValueError(f"Y holds the label {new[0]!r}, which the model does not have.")
 
 
 def _from_cells(Y: Any, names: list[str] | None) -> sparse.csr_array:

@@ -1,0 +1,188 @@
+"""The one form that labels take inside the package."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from ..runtime import Rows
+from ._parse import numbered_names, read_cells, refuse_new_names
+
+
+class Labels:
+    """The labels of n rows: sparse cells that are on, off or unknown, and the labels' names.
+
+    ``Labels.parse`` builds one from any form that users pass. ``labels[rows]`` takes a slice, index
+    array or mask. Only ``codes`` and ``toarray`` make a dense array.
+
+    Parameters
+    ----------
+    matrix : csr_array of shape (n, L)
+        Stores 1 where a label is on, and NaN where it is unknown. It is not checked.
+    names : sequence of L strings, optional
+    partial : bool, default=False
+        Whether the cells that ``matrix`` does not store are unknown, rather than off. A list of
+        the tags known so far is partial.
+    """
+
+    def __init__(
+        self, matrix: sparse.csr_array, names: Sequence[str] | None = None, partial: bool = False
+    ) -> None:
+        self.matrix = matrix
+        self.names = names if names is None or isinstance(names, list) else list(names)
+        self.partial = partial
+
+    @classmethod
+    def parse(cls, Y: "Rows | Labels", names: Sequence[str] | None = None) -> "Labels":
+        """Read labels in any accepted form.
+
+        Parameters
+        ----------
+        Y : array, sparse matrix or DataFrame of shape (n, L), n lists of names, or Labels
+            Cells are 0, 1, or NaN where unknown.
+        names : sequence of L strings, optional
+            The labels to align named input to. Any other name is an error.
+
+        Returns
+        -------
+        Labels
+        """
+        wanted = None if names is None else list(map(str, names))
+        labels = Y if isinstance(Y, Labels) else cls(*read_cells(Y, wanted))
+        if wanted is None or labels.names == wanted:
+            return labels
+        if labels.n_labels != len(wanted):
+            raise ValueError(
+                f"Y has {labels.n_labels} label columns, but {len(wanted)} are expected."
+            )
+        # Labels fitted from a bare array are named by position, and any header then fits them.
+        if labels.names is None or wanted == numbered_names(len(wanted)):
+            return cls(labels.matrix, wanted, labels.partial)
+        refuse_new_names(labels.names, wanted)
+        return labels.align(wanted)
+
+    @classmethod
+    def from_codes(cls, codes: np.ndarray, names: Sequence[str] | None = None) -> "Labels":
+        """Build from cells (n, L) of 0, 1, or -1 where unknown."""
+        matrix = sparse.csr_array(codes).astype(np.float32)
+        matrix.data[matrix.data < 0] = np.nan
+        return cls(matrix, names)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(n, L)."""
+        return self.matrix.shape
+
+    @property
+    def n_labels(self) -> int:
+        """The number of labels, L."""
+        return self.matrix.shape[1]
+
+    @property
+    def label_names(self) -> list[str]:
+        """The names, or "0", "1" and so on if nobody named the labels."""
+        return self.names or numbered_names(self.n_labels)
+
+    @property
+    def on(self) -> sparse.csr_array:
+        """The labels known to be on, as int8 of shape (n, L)."""
+        return self._stored(self.matrix.data == 1).astype(np.int8)
+
+    @property
+    def unknown(self) -> sparse.csr_array:
+        """The unknown cells, as booleans of shape (n, L). Partial labels have very many."""
+        if self.partial:
+            return sparse.csr_array(self.codes() < 0)
+        return self._stored(np.isnan(self.matrix.data))
+
+    def complete_rows(self) -> np.ndarray:
+        """Return the numbers of the rows that have no unknown cell."""
+        n_on = self.matrix.sum(axis=1)
+        return np.flatnonzero(n_on == self.n_labels if self.partial else np.isfinite(n_on))
+
+    def align(
+        self,
+        names: Sequence[str],
+        *,
+        places: Sequence[int | None] | None = None,
+        absent_is_unknown: bool = False,
+    ) -> "Labels":
+        """Put the columns in the order of ``names``, followed by the labels that ``names`` lacks.
+
+        Parameters
+        ----------
+        names : sequence of strings
+        places : sequence of int or None, optional
+            The column of each name, for a looser match than by exact spelling.
+        absent_is_unknown : bool, default=False
+            Whether a name that has no column here is unknown, rather than off.
+
+        Returns
+        -------
+        Labels
+        """
+        own = self.label_names
+        if places is None:
+            column_of = {name: column for column, name in enumerate(own)}
+            places = [column_of.get(name) for name in names]
+        others = sorted(set(range(self.n_labels)).difference(places))
+        filler = np.nan if absent_is_unknown and None in places and not self.partial else 0
+        absent = sparse.csr_array(np.full((len(self), 1), filler, np.float32))
+        columns = [self.n_labels if place is None else place for place in places] + others
+        matrix = sparse.hstack([self.matrix, absent], format="csr")[:, columns].sorted_indices()
+        return Labels(matrix, [*names, *(own[column] for column in others)], self.partial)
+
+    def split(self, n_first: int) -> tuple["Labels", "Labels"]:
+        """Return the first ``n_first`` labels, and the rest."""
+        first, rest = (
+            Labels(self.matrix[:, part], self.names and self.names[part], self.partial)
+            for part in (slice(n_first), slice(n_first, None))
+        )
+        return first, rest
+
+    def matches(self, sets: np.ndarray | sparse.csr_array) -> np.ndarray:
+        """Mark the rows (n,) in which 0/1 ``sets`` (n, L) agree with every known cell."""
+        sets, on = sparse.csr_array(sets), self.on
+        n_shared = on.multiply(sets).sum(axis=1)
+        has_all = n_shared == on.sum(axis=1)
+        if self.partial:
+            return has_all
+        return has_all & (n_shared + self.unknown.multiply(sets).sum(axis=1) == sets.sum(axis=1))
+
+    def codes(self) -> np.ndarray:
+        """Return dense int8 cells (n, L) of 0, 1, or -1 where unknown."""
+        codes = np.full(self.shape, -int(self.partial), np.int8)
+        rows = np.repeat(np.arange(len(self)), np.diff(self.matrix.indptr))
+        codes[rows, self.matrix.indices] = np.nan_to_num(self.matrix.data, nan=-1)
+        return codes
+
+    def toarray(self) -> np.ndarray:
+        """Return dense float cells (n, L) of 0, 1, or NaN where unknown."""
+        cells = self.matrix.toarray()
+        return np.where(cells == 0, np.nan, cells) if self.partial else cells
+
+    def to_lists(self) -> list[list[str]]:
+        """Return the names of each row's labels that are on."""
+        names, matrix = self.label_names, self.matrix
+        if not (matrix.data == 1).all():
+            matrix = self.on
+        flat = [names[column] for column in matrix.indices.tolist()]
+        return [flat[start:stop] for start, stop in pairwise(matrix.indptr.tolist())]
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    def __getitem__(self, rows: slice | np.ndarray | Sequence[int]) -> "Labels":
+        return Labels(self.matrix[rows], self.names, self.partial)
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.toarray(), dtype)
+
+    def __repr__(self) -> str:
+        return f"<Labels: {len(self):,} rows, {self.n_labels:,} labels>"
+
+    def _stored(self, kept: np.ndarray) -> sparse.csr_array:
+        """Return the stored cells that ``kept`` marks, as booleans."""
+        starts = np.append(0, kept.cumsum())[self.matrix.indptr].astype(self.matrix.indptr.dtype)
+        return sparse.csr_array((kept[kept], self.matrix.indices[kept], starts), shape=self.shape)
