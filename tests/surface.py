@@ -1,7 +1,10 @@
-"""Describe everything that is promised. ``python -m tests.surface`` records it."""
+"""Everything that is promised. ``python -m tests.surface`` adds what is new to the record."""
 
+import ast
 import inspect
+import pkgutil
 import re
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +15,13 @@ from jointlabel.cli._app import build_app
 
 RECORD = Path(__file__).with_name("surface.txt")
 COMMAND_PAGE = Path(__file__).parent.parent / "docs" / "commands.md"
+CALL = re.compile(r"([^(=]+)(\(.*\))")
 
 
 def signature(function):
     parameters = inspect.signature(function).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
-    return str(inspect.Signature(bare))
+    return re.sub(r"<.*?>+", "...", str(inspect.Signature(bare)))
 
 
 def members(name, kind):
@@ -29,12 +33,26 @@ def members(name, kind):
         yield f"{name}.{key}{signature(member) if callable(member) else ''}"
 
 
+def exports(package):
+    prefix = f"{package.__name__}.".removeprefix("jointlabel.")
+    for name in sorted(getattr(package, "__all__", [])):
+        exported, path = getattr(package, name), prefix + name
+        home = str(getattr(exported, "__module__", ""))
+        described = callable(exported) and home.startswith("jointlabel")
+        if not described or (prefix and getattr(jl, name, None) is exported):
+            yield path
+        elif inspect.isclass(exported):
+            yield path if issubclass(exported, Exception | dict) else path + signature(exported)
+            yield from members(path, exported)
+        else:
+            yield path + signature(exported)
+
+
 def python_surface():
-    for name in sorted(jl.__all__):
-        exported = getattr(jl, name)
-        yield f"{name}{signature(exported)}"
-        if inspect.isclass(exported):
-            yield from members(name, exported)
+    yield from exports(jl)
+    for folder in pkgutil.walk_packages(jl.__path__, "jointlabel."):
+        if folder.ispkg:
+            yield from exports(import_module(folder.name))
 
 
 def method_surface():
@@ -99,6 +117,46 @@ def surface():
     return [*python_surface(), *method_surface(), *command_surface()]
 
 
+def parameters(written):
+    """Return the positional names and each parameter's default, from a signature as text."""
+    given = ast.parse(f"def f{written}: ...").body[0].args
+    positional = [each.arg for each in given.posonlyargs + given.args]
+    defaults = [None] * (len(positional) - len(given.defaults)) + given.defaults + given.kw_defaults
+    names = positional + [each.arg for each in given.kwonlyargs]
+    found = {
+        name: value and ast.unparse(value) for name, value in zip(names, defaults, strict=True)
+    }
+    return positional, found | {
+        stars: "" for stars in ("*", "**") if re.search(rf"[( ]{re.escape(stars)}\w", written)
+    }
+
+
+def takes_every_call(new, old):
+    """Tell whether the signature ``new`` takes every call that ``old`` took, to the same effect."""
+    (new_order, new_defaults), (old_order, old_defaults) = parameters(new), parameters(old)
+    return (
+        new_order[: len(old_order)] == old_order
+        and old_defaults.keys() <= new_defaults.keys()
+        and all(value in (None, new_defaults[name]) for name, value in old_defaults.items())
+        and all(name in old_defaults for name, value in new_defaults.items() if value is None)
+    )
+
+
+def broken_promises(record, current):
+    """Return the lines of the record that the current surface does not keep."""
+    calls = dict(match.groups() for match in map(CALL.fullmatch, current) if match)
+
+    def is_kept(line):
+        if match := CALL.fullmatch(line):
+            return match[1] in calls and takes_every_call(calls[match[1]], match[2])
+        return line in calls
+
+    present = set(current)
+    return [line for line in record if line not in present and not is_kept(line)]
+
+
 if __name__ == "__main__":
-    RECORD.write_text("\n".join(surface()) + "\n", encoding="utf-8")
+    recorded = set(RECORD.read_text("utf-8").splitlines())
+    with RECORD.open("a", encoding="utf-8") as record:
+        record.writelines(f"{line}\n" for line in surface() if line not in recorded)
     COMMAND_PAGE.write_text(command_page(), encoding="utf-8")

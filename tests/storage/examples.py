@@ -1,9 +1,13 @@
 """Small generated data, and the answers by which two models are compared."""
 
+import json
+from zipfile import ZipFile
+
 import numpy as np
 import pandas as pd
 
 import jointlabel as jl
+from jointlabel.storage._classes import declarations, find_class
 
 WORDS = {
     "billing": ["invoice", "charged", "payment"],
@@ -44,3 +48,22 @@ def answers(model, X):
     if hasattr(model, "predict_joint"):
         found["confidence"] = np.exp(model.predict_joint(X).log_prob(found["sets"]))
     return found
+
+
+def declared_fields(kind):
+    return {
+        field for entry in declarations(kind) for field in [*entry.fields.split(), *entry.later]
+    }
+
+
+def undeclared_fields(path):
+    """Return the attributes of our own classes that are in a file and not in the schema."""
+    with ZipFile(path) as archive:
+        nodes = json.loads(archive.read("manifest.json"))["nodes"]
+    objects = [(find_class(node["class"]), node["state"]) for node in nodes if "class" in node]
+    return {
+        f"{kind.__name__}.{field}"
+        for kind, state in objects
+        if kind.__module__.startswith("jointlabel")
+        for field in state.keys() - declared_fields(kind)
+    }

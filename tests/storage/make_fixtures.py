@@ -1,26 +1,37 @@
-"""Write model files and their answers: ``python -m tests.storage.make_fixtures [FOLDER]``.
+"""Write model files and their answers: ``python -m tests.storage.make_fixtures``.
 
-The files stand for those that users hold, so they are never rewritten. Running this again only
-adds what is missing, such as a new method or a new format's folder.
+The files stand for those that users hold, so a released format's are never rewritten. This adds
+each recipe that no format has a file for. Until a format is released, delete its folder first to
+write it afresh.
 """
 
-import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import jointlabel as jl
-from jointlabel.storage._versions import FORMAT_VERSION
+from jointlabel.data import ReadOptions
+from jointlabel.distributions import CountLimited, Independent, NonEmpty
+from jointlabel.maxent import Solver
+from jointlabel.metrics import METRICS
+from jointlabel.models import METHODS
+from jointlabel.storage._schema import FORMAT_VERSION
+from jointlabel.tagging import as_tagger
 from tests.storage.examples import answers, build, numbers, table
 
 FIXTURES = Path(__file__).parent / "fixtures"
 # Enough for auto to grow its trees.
 N_ROWS = 130
 RULES = {"implies": {"refund": "billing"}, "cardinality": (1, 2)}
+EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
 def on_numbers(make, container=np.asarray):
@@ -39,19 +50,84 @@ def on_table(make):
     return make().fit(*table()), table(seed=1, n_rows=12)[0]
 
 
-def from_file(make, folder):
+def read_table(folder):
     frame, tags = table(n_rows=N_ROWS)
     path = folder / "training.csv"
     frame.assign(tags=list(map("|".join, tags))).to_csv(path, index=False, sep=";", decimal=",")
     data = jl.read(path, "tags")
     path.unlink()
-    return make().fit(data), table(seed=1, n_rows=12)[0]
+    return data
+
+
+def from_file(make, folder):
+    return make().fit(read_table(folder)), table(seed=1, n_rows=12)[0]
+
+
+def frozen(model):
+    return FrozenEstimator(on_numbers(lambda: model)[0])
+
+
+def search(kind=GridSearchCV, **settings):
+    return kind(build("maxent"), {"order": [1, 2], "estimator__C": [1.0]}, **settings)
+
+
+def joint_of(model, rows=on_numbers):
+    model, X = rows(lambda: model)
+    return model.predict_joint(X[:4])
+
+
+def few_rows(make):
+    return make().fit(*numbers(n_rows=60)), numbers(seed=1, n_rows=12)[0]
+
+
+def joints():
+    """Return, by name, a function that gives a distribution of four rows, in each form."""
+    rules, logits = jl.Rules(**RULES), numbers()[0][:4, :3]
+    constrained = jl.Constrained(build("br"), rules)
+    known = np.tile([np.nan, 0, np.nan], (4, 1))
+    makers = {
+        name: partial(joint_of, build(name))
+        for name in ("maxent", "maxent-poisson", "br", "pcc", "mecc", "lp", "crf", "mc", "cbm")
+    }
+    return makers | {
+        "auto": partial(joint_of, build("auto"), few_rows),
+        "many-labels": partial(joint_of, build("maxent", slack=0.1), on_many_labels),
+        "outside-chain": partial(joint_of, build("pcc", estimator=GaussianNB())),
+        "calibrated": partial(joint_of, jl.Calibrated(constrained)),
+        "ruled": partial(joint_of, constrained),
+        "conditioned": lambda: joint_of(constrained).condition(known),
+        "count-limited": lambda: CountLimited(Independent(logits), np.tile([2, 2], (4, 1))),
+        "non-empty": partial(NonEmpty, logits),
+        "moments": lambda: jl.maxent_joint(1 / (1 + np.exp(logits)), [(0,), (1,), (2,)]),
+    }
+
+
+def helpers(folder):
+    """Return the objects that are neither models nor distributions, and new rows."""
+    X, Y = numbers()
+    joint = build("br").fit(X, Y).predict_joint(X)
+    found = {
+        "model": build("br").fit(X, Y),
+        "labels": Y,
+        "conformal": jl.ConformalSets(0.8).fit(joint, Y),
+        "scorer": jl.make_scorer("macro_f1", zero_division=1),
+        "folds": jl.IterativeKFold(3, n_repeats=2, random_state=0),
+        "shuffles": jl.IterativeShuffleSplit(2, test_size=0.25, random_state=0),
+        "dataset": replace(read_table(folder), X=numbers(n_rows=N_ROWS)[0]),
+        "options": ReadOptions(separator=";"),
+        "settings": [METRICS["micro_f1"], METHODS["maxent3"], Solver("scaled", "auto", 1e-5, None)],
+        "unfitted": [*map(build, ["auto", "maxent"]), jl.Tagger(), jl.TableFeatures()],
+    }
+    return found, X
 
 
 def recipes(folder):
     """Return, by name, a function that gives a fitted model and new rows."""
     maxent = partial(build, "maxent")
-    return {name: partial(on_numbers, partial(build, name)) for name in jl.list_methods()} | {
+    scored = partial(search, scoring=jl.make_scorer("log_loss"), cv=jl.IterativeKFold(2))
+    found = {name: partial(on_numbers, partial(build, name)) for name in jl.list_methods()}
+    found |= {f"joint-{name}": lambda make=make: (make(), []) for name, make in joints().items()}
+    return found | {
         "maxent-sparse": partial(on_numbers, maxent, sparse.csr_array),
         "maxent-many-labels": partial(on_many_labels, partial(maxent, slack=0.1)),
         "calibrated": partial(on_numbers, lambda: jl.Calibrated(maxent())),
@@ -62,22 +138,65 @@ def recipes(folder):
         "tagger-rules": partial(on_table, lambda: jl.Tagger("maxent", rules=jl.Rules(**RULES))),
         "tagger-maxent": partial(from_file, lambda: jl.Tagger("maxent"), folder),
         "tagger-auto": partial(from_file, jl.Tagger, folder),
+        "tagger-bare": lambda: (as_tagger(on_numbers(maxent)[0]), numbers(seed=1, n_rows=12)[0]),
+        "embedding": partial(
+            on_table, lambda: make_pipeline(jl.TableFeatures(embed=EMBEDDING_MODEL), build("br"))
+        ),
+        "outside-learner": partial(on_numbers, partial(maxent, estimator=GaussianNB())),
+        "frozen": partial(on_numbers, lambda: jl.Calibrated(frozen(maxent()))),
+        "frozen-tagger": partial(on_numbers, lambda: frozen(jl.Tagger("br"))),
+        "grid-search": partial(on_numbers, partial(search, cv=2)),
+        "grid-search-scored": partial(on_numbers, scored),
+        "random-search": partial(on_numbers, partial(scored, RandomizedSearchCV, n_iter=2)),
+        "helpers": partial(helpers, folder),
+    }
+
+
+def joint_answers(joint):
+    sets, chances = joint.top_k(2)
+    found = {objective: joint.decide(objective) for objective in ("hamming", "f1")}
+    return found | {
+        "marginals": joint.marginals(),
+        "chances": chances,
+        "sets": sets,
+        "log_prob": joint[1:].log_prob(sets[1:, 0]),
+        "names": np.array(joint.label_names or [], str),
+    }
+
+
+def helper_answers(found, X):
+    model, Y = found["model"], found["labels"]
+    return {
+        "covered": found["conformal"].contains(model.predict_joint(X), Y),
+        "score": np.array(found["scorer"](model, X, Y)),
+        "folds": np.concatenate([test for _, test in found["folds"].split(X, Y)]),
+        "shuffles": np.concatenate([test for _, test in found["shuffles"].split(X, Y)]),
+        "tags": np.array(found["dataset"].label_names, str),
     }
 
 
 def expected_answers(model, X):
+    if isinstance(model, jl.LabelDistribution):
+        return joint_answers(model)
+    if isinstance(model, dict):
+        return helper_answers(model, X)
     found = answers(model, X)
     if isinstance(model, jl.Tagger):
         found["tags"] = model.tag(X)["predicted_labels"].to_numpy(str)
+    if getattr(model, "triage_", None) is not None:
         found["threshold"] = np.array(model.triage_.threshold(0.5))
     return found
 
 
-def write(folder, names=None):
+def missing_names():
+    return set(recipes(FIXTURES)) - {path.stem for path in FIXTURES.glob("*/*.jlm")}
+
+
+def write(folder, names):
     folder.mkdir(parents=True, exist_ok=True)
     for name, recipe in recipes(folder).items():
         path = folder / f"{name}.jlm"
-        if path.exists() or (names and name not in names):
+        if name not in names:
             continue
         model, X = recipe()
         # The rows are kept too, since NumPy may change what a seed generates.
@@ -91,4 +210,4 @@ def write(folder, names=None):
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]) if sys.argv[1:] else FIXTURES / f"format-{FORMAT_VERSION}")
+    write(FIXTURES / f"format-{FORMAT_VERSION}", missing_names())

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import jointlabel as jl
-from jointlabel.storage import _archive, _file, _versions
+from jointlabel.storage import _archive
 from tests.storage.examples import build, numbers
 
 
@@ -89,21 +89,15 @@ def test_a_changed_byte_is_noticed_or_harmless(model, path, place, flip):
 
 
 def test_a_newer_format(path):
-    edit(path, lambda manifest, _: manifest.update(format_version=2, written_by="9.0", nodes=0))
-    with pytest.raises(ValueError, match=r"format 2, from a newer jointlabel \(9.0\).*Upgrade"):
+    edit(path, lambda manifest, _: manifest.update(format_version=3, written_by="9.0", nodes=0))
+    with pytest.raises(ValueError, match=r"format 3, from a newer jointlabel \(9.0\).*Upgrade"):
         jl.load(path)
 
 
-def test_an_older_format_is_migrated(path, monkeypatch):
-    def rename(manifest, old, new):
-        state = manifest["nodes"][-1]["state"]
-        state[new] = state.pop(old)
-
-    edit(path, lambda manifest, _: rename(manifest, "objective", "goal"))
-    for module in (_file, _versions):
-        monkeypatch.setattr(module, "FORMAT_VERSION", 2)
-    monkeypatch.setitem(_versions.MIGRATIONS, 1, lambda old: rename(old, "goal", "objective"))
-    assert jl.load(path).objective == "exact_match"
+def test_a_part_is_unpacked_only_once(path):
+    edit(path, lambda manifest, _: manifest["nodes"][2].update(manifest["nodes"][1]))
+    with pytest.raises(ValueError, match="used twice"):
+        jl.load(path)
 
 
 def test_a_swapped_part(path):
@@ -130,13 +124,12 @@ def test_bad_arrays(path, part, cause):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"class": "collections.Counter"}, "no storable classes"),
-        ({"class": "BaseEstimator"}, "no storable classes"),
-        ({"class": "Checkpoints"}, "no storable classes"),
+        ({"class": "collections.Counter"}, "no storable class"),
+        ({"class": "BaseEstimator"}, "no storable class"),
+        ({"class": "Checkpoints"}, "no storable class"),
         ({"state": {"predict": None}}, "replaces"),
         ({"state": {"_bank": {"node": 99}}}, "bad value"),
         ({"type": "function"}, "unknown type"),
-        ({"type": "array", "part": "parts/0.npy"}, "used twice"),
         ({"state": 3}, ""),
     ],
 )

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import jointlabel as jl
-from tests.storage.examples import answers, build, numbers, table
+from tests.storage.examples import answers, build, numbers, table, undeclared_fields
 
 
 @pytest.fixture
@@ -46,6 +46,7 @@ def test_every_method_is_plain_arrays_and_predicts_the_same(name, path):
     loaded = again(model, path)
     assert endings(path) == {".json", ".npy"}
     assert type(loaded) is type(model)
+    assert undeclared_fields(path) == set()
     assert repr(loaded) == repr(model)
     assert_same_answers(model, loaded, numbers(seed=1)[0])
 
@@ -142,7 +143,7 @@ def test_the_same_model_gives_the_same_bytes_and_names_no_module(path, tmp_path)
     assert path.read_bytes() == (tmp_path / "copy.jlm").read_bytes()
     with zipfile.ZipFile(path) as archive:
         text = archive.read("manifest.json").decode()
-    assert json.loads(text)["format_version"] == 1
+    assert json.loads(text)["format_version"] == 2
     assert "jointlabel." not in text
 
 

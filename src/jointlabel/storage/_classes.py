@@ -1,58 +1,107 @@
-"""The classes that a model file may name. A file never says which module to import."""
+"""Between an object and its stored name and state, as the schema declares them."""
 
+import copy
+import inspect
 import pkgutil
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, cached_property
 from importlib import import_module
-from types import ModuleType
-from typing import Generic
+from itertools import chain
 
-_PACKAGE = __name__.partition(".")[0]
-# These define no fitted state. They hold the classes that touch files.
-_LEFT_OUT = {"__main__", "cli", "experiments", "formats", "runtime", "storage", "tables"}
-_PLAIN_BASES = (_PACKAGE, "sklearn", "abc")
+from sklearn.base import BaseEstimator
 
+from ._migrations import MERGED, State
+from ._schema import SCHEMA, Stored
 
-def is_ours(kind: type) -> bool:
-    """Tell whether this package defines a class."""
-    return _top_package(kind) == _PACKAGE
+PACKAGE = __name__.partition(".")[0]
+_BY_NAME = {entry.name: entry for entry in SCHEMA}
+_BY_CLASS_NAME = {entry.class_name: entry for entry in SCHEMA}
 
 
-def find_class(name: str) -> type:
-    """Return the one plain class of this name, or raise ``ValueError``."""
-    found = _classes_by_name().get(name, [])
-    if len(found) != 1:
-        raise ValueError(f"jointlabel has {len(found) or 'no'} storable classes named {name!r}")
-    return found[0]
+def is_ours(module: str) -> bool:
+    """Tell whether a module is in this package."""
+    return module.partition(".")[0] == PACKAGE
+
+
+def is_stored_name(name: str) -> bool:
+    """Tell whether a file may name this class."""
+    return name in _BY_NAME or name in MERGED
+
+
+def stored_name(kind: type) -> str | None:
+    """Return the name that a class has in files, or None if the schema does not declare it."""
+    entry = _BY_CLASS_NAME.get(kind.__name__)
+    return entry.name if entry and find_class(entry.name) is kind else None
 
 
 @cache
-def _classes_by_name() -> dict[str, list[type]]:
-    classes = defaultdict(list)
-    for module in _modules(_PACKAGE):
-        for name, value in vars(module).items():
-            defined_here = isinstance(value, type) and value.__module__ == module.__name__
-            if defined_here and value.__name__ == name and _is_plain(value):
-                classes[name].append(value)
-    return dict(classes)
+def find_class(name: str) -> type:
+    """Return the class of a stored name. A file never says which module to import."""
+    if name not in _BY_NAME:
+        raise ValueError(f"jointlabel has no storable class named {name!r}")
+    folder, _, class_name = _BY_NAME[name].path.rpartition(".")
+    if not folder.startswith("sklearn."):
+        folder = f"{PACKAGE}.{folder}"
+    inside = pkgutil.walk_packages(import_module(folder).__path__, f"{folder}.")
+    for module in chain([folder], (found.name for found in inside)):
+        if isinstance(kind := getattr(import_module(module), class_name, None), type):
+            return kind
+    raise ImportError(f"The model file's schema expects {class_name} in {folder}.")
 
 
-def _modules(name: str) -> Iterator[ModuleType]:
-    module = import_module(name)
-    yield module
-    for child in pkgutil.iter_modules(vars(module).get("__path__", [])):
-        if child.name not in _LEFT_OUT:
-            yield from _modules(f"{name}.{child.name}")
+def declarations(kind: type) -> list[Stored]:
+    """Return the schema's entries for a class and its bases, the bases first."""
+    return [_BY_NAME[name] for name in map(stored_name, kind.__mro__[::-1]) if name]
 
 
-def _is_plain(kind: type) -> bool:
-    """Tell whether an instance is only its attributes, with nothing to open or close."""
-    return not (hasattr(kind, "__del__") or hasattr(kind, "__exit__")) and all(
-        base in (object, tuple, Generic) or _top_package(base) in _PLAIN_BASES
-        for base in kind.__mro__
-    )
+def kept_fields(name: str, fields: Iterable[str]) -> list[str]:
+    """Return the fields of a stored class without its caches and dropped fields."""
+    if name in MERGED:
+        return [field for field in fields if field != "_expanded"]
+    kind = find_class(name)
+    dropped = {field for entry in declarations(kind) for field in entry.dropped.split()}
+    return [
+        field
+        for field in fields
+        if field not in dropped and not isinstance(getattr(kind, field, None), cached_property)
+    ]
 
 
-def _top_package(kind: type) -> str:
-    return kind.__module__.partition(".")[0]
+def state_of(value: object, name: str) -> State:
+    """Return what is saved of an object. Attributes that its user added are kept too."""
+    state = value._asdict() if hasattr(type(value), "_asdict") else vars(value)  # type: ignore[attr-defined]
+    return {field: state[field] for field in kept_fields(name, state)}
+
+
+def restore(name: str, state: State) -> object:
+    """Build an object from the state that this release or an earlier one saved."""
+    state = {field: state[field] for field in kept_fields(name, state)}
+    if name in MERGED:
+        return MERGED[name](state)
+    kind = find_class(name)
+    state = upgrade(kind, state)
+    for field in state:
+        if field.startswith("__") or inspect.isroutine(getattr(kind, field, None)):
+            raise ValueError(f"it replaces {name}.{field}")
+    if issubclass(kind, tuple):
+        return kind(**state)
+    instance: object = object.__new__(kind)
+    vars(instance).update(state)
+    if hasattr(kind, "_check_loaded"):
+        kind._check_loaded(instance)
+    return instance
+
+
+def upgrade(kind: type, state: State) -> State:
+    """Return a state with the renames, defaults and migrations of its class applied."""
+    for entry in declarations(kind):
+        state = {entry.renamed.get(field, field): value for field, value in state.items()}
+        later = dict(entry.later)
+        if issubclass(kind, BaseEstimator) and not any(field.endswith("_") for field in state):
+            # An unfitted estimator gains only settings, or it would pass for a fitted one.
+            settings = inspect.signature(kind).parameters
+            later = {field: value for field, value in later.items() if field in settings}
+        state |= {field: copy.copy(value) for field, value in later.items() if field not in state}
+        if entry.migrate:
+            entry.migrate(state)
+    return state

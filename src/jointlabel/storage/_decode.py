@@ -1,6 +1,6 @@
 """From the manifest's values and nodes back to objects, trusting nothing that they say."""
 
-import inspect
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,97 +8,87 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from ._archive import ArchiveReader
-from ._classes import find_class
+from ._classes import kept_fields, restore
 from ._encode import SPARSE_TYPES
-from ._outside import load_outside, untrusted_types
+from ._outside import OutsidePart
 
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _TWISTER_WORDS = 624
 
 
 class Decoder:
-    """Builds the nodes in order, so each can refer only to those before it."""
+    """Builds the nodes that the model needs. Each may refer only to those before it."""
 
-    def __init__(self, reader: ArchiveReader) -> None:
-        self.reader = reader
-        self.built: list[Any] = []
+    def __init__(self, reader: ArchiveReader, trusted: list[str]) -> None:
+        self.reader, self.trusted = reader, trusted
+        self.nodes: list[dict[str, Any]] = reader.manifest["nodes"]
+        self.built: dict[int, object] = {}
         self.outside = {
-            node["part"]: bytes(reader.read(node["part"]))
-            for node in reader.manifest["nodes"]
+            node["part"]: OutsidePart(bytes(reader.read(node["part"])))
+            for node in self.nodes
             if node["type"] == "outside"
         }
 
-    def needs_trust(self) -> set[str]:
-        """Return the outside types that the user must vouch for."""
-        return set().union(*map(untrusted_types, self.outside.values()))
+    def missing_trust(self) -> list[str]:
+        """Return the outside types that the user has yet to vouch for."""
+        found = {name for part in self.outside.values() for name in part.untrusted_types()}
+        return sorted(found - set(self.trusted))
 
-    def build(self, trusted: list[str]) -> Any:
+    def build(self) -> object:
         """Return the saved object."""
-        for node in self.reader.manifest["nodes"]:
-            self.built.append(self._node(node, trusted))
-        return self._value(self.reader.manifest["model"])
+        return self._value(self.reader.manifest["model"], len(self.nodes))
 
-    def _value(self, value: Any) -> Any:
+    def _value(self, value: Any, before: int) -> Any:
         if isinstance(value, list):
-            return [self._value(item) for item in value]
+            return [self._value(item, before) for item in value]
         if not isinstance(value, dict):
             return value
         ((form, content),) = value.items()
         match form:
-            case "node" if 0 <= content < len(self.built):
+            case "node" if 0 <= content < before:
+                if content not in self.built:
+                    self.built[content] = self._node(content)
                 return self.built[content]
             case "float":
                 return float(content)
             case "tuple" | "set" | "frozenset":
-                return _COLLECTIONS[form](self._value(content))
+                return _COLLECTIONS[form](self._value(content, before))
             case "dict":
-                return dict(zip(*self._value(content), strict=True))
+                return dict(zip(*self._value(content, before), strict=True))
             case "range":
                 return range(*content)
             case "scalar" if np.dtype(content[0]).kind in "biuf":
-                return np.dtype(content[0]).type(self._value(content[1]))
+                return np.dtype(content[0]).type(self._value(content[1], before))
             case "path":
                 return Path(content)
         raise ValueError(f"it holds a bad value of the form {form!r}")
 
-    def _node(self, node: dict[str, Any], trusted: list[str]) -> Any:
+    def _node(self, position: int) -> object:
+        node, decode = self.nodes[position], partial(self._value, before=position)
         match node["type"]:
             case "array":
                 return self.reader.read_array(node["part"])
             case "cells":
-                return np.fromiter(self._value(node["cells"]), object).reshape(node["shape"])
+                return np.fromiter(decode(node["cells"]), object).reshape(node["shape"])
+            case "masked":
+                return np.ma.MaskedArray(*decode(node["arrays"]))
             case "sparse":
-                return _sparse(node["form"], tuple(node["shape"]), *self._value(node["arrays"]))
+                return _sparse(node["form"], tuple(node["shape"]), *decode(node["arrays"]))
             case "random_state":
-                return _random_state(*self._value(node["state"]))
+                return _random_state(*decode(node["state"]))
             case "pipeline":
-                return Pipeline(self._value(node["steps"]))
+                return Pipeline(decode(node["steps"]))
             case "object":
-                state = {key: self._value(item) for key, item in node["state"].items()}
-                return _object(find_class(node["class"]), state)
+                name, state = node["class"], node["state"]
+                return restore(name, {key: decode(state[key]) for key in kept_fields(name, state)})
             case "outside":
-                return load_outside(self.outside.pop(node["part"]), trusted)
+                return self.outside.pop(node["part"]).load(self.trusted)
         raise ValueError(f"it holds a node of the unknown type {node['type']!r}")
-
-
-def _object(kind: Any, state: dict[str, Any]) -> Any:
-    for name in state:
-        if name.startswith("__") or inspect.isroutine(getattr(kind, name, None)):
-            raise ValueError(f"it replaces {kind.__name__}.{name}")
-    instance: Any
-    if issubclass(kind, tuple):
-        instance = kind(**state)
-    else:
-        instance = object.__new__(kind)
-        vars(instance).update(state)
-    if hasattr(kind, "_check_loaded"):
-        instance._check_loaded()
-    return instance
 
 
 def _sparse(
     form: str, shape: tuple[int, int], data: np.ndarray, indices: np.ndarray, indptr: np.ndarray
-) -> Any:
+) -> object:
     """Check every index first, since SciPy's compiled code does not."""
     n_lines, width = shape if form.startswith("csr") else shape[::-1]
     if not (

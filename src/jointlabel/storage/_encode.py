@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from ._archive import ARRAY_KINDS, ArchiveWriter
-from ._classes import find_class, is_ours
+from ._classes import is_ours, state_of, stored_name
 from ._outside import dump_outside
 
 SPARSE_TYPES = {
@@ -62,6 +62,11 @@ class Encoder:
         if kind is np.ndarray and value.dtype == object:
             cells = self.encode(value.ravel().tolist())
             return {"type": "cells", "shape": list(value.shape), "cells": cells}
+        if kind is np.ma.MaskedArray:
+            return {
+                "type": "masked",
+                "arrays": self.encode([value.data, np.ma.getmaskarray(value)]),
+            }
         if kind in SPARSE_TYPES.values() and value.ndim == 2:
             arrays = self.encode([value.data, value.indices, value.indptr])
             shape = [int(size) for size in value.shape]
@@ -71,16 +76,11 @@ class Encoder:
         if kind is Pipeline:
             # Only its steps: a cache folder named by a file would be a way to run pickles.
             return {"type": "pipeline", "steps": self.encode(list(value.steps))}
-        if is_ours(kind):
-            return self._object(value)
+        if name := stored_name(kind):
+            state = {field: self.encode(item) for field, item in state_of(value, name).items()}
+            return {"type": "object", "class": name, "state": state}
+        if is_ours(kind.__module__):
+            raise ValueError(
+                f"A {kind.__name__} cannot go in a model file: the file's schema does not list it."
+            )
         return {"type": "outside", "part": self.writer.add("skops", dump_outside(value))}
-
-    def _object(self, value: Any) -> dict[str, Any]:
-        name = type(value).__name__
-        try:
-            find_class(name)
-        except ValueError as error:
-            raise ValueError(f"A {name} cannot go in a model file: {error}.") from None
-        state = value._asdict() if hasattr(type(value), "_asdict") else vars(value)
-        state = {key: self.encode(item) for key, item in state.items()}
-        return {"type": "object", "class": name, "state": state}

@@ -12,12 +12,13 @@ from ..runtime import TooLargeError, atomic_path
 from ._archive import MANIFEST, ArchiveReader, ArchiveWriter
 from ._decode import Decoder
 from ._encode import Encoder
-from ._versions import FORMAT_VERSION, migrate
+from ._outside import current_type_name
+from ._schema import FORMAT_VERSION
 
 _FORMAT = "jointlabel model"
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: object, path: str | os.PathLike[str]) -> None:
     """Write a model to a file that holds no pickle. The file is either whole or untouched.
 
     Parameters
@@ -68,9 +69,8 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
             reader = ArchiveReader(archive, os.fstat(file.fileno()).st_size)
         _check_header(reader.manifest, path)
         with _as_damage(path):
-            migrate(reader.manifest)
-            decoder = Decoder(reader)
-            missing = sorted(decoder.needs_trust() - set(allowed))
+            decoder = Decoder(reader, allowed)
+            missing = decoder.missing_trust()
         if missing:
             raise ValueError(
                 f"{path} holds types from outside jointlabel, and opening it would run their "
@@ -78,15 +78,16 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
                 f"(trusted={missing} in Python)."
             )
         with _as_damage(path):
-            return decoder.build(allowed)
+            return decoder.build()
 
 
-def _type_names(trusted: Any) -> list[str]:
+def _type_names(trusted: Iterable[str | type]) -> list[str]:
     if isinstance(trusted, bool):
         raise TypeError("trusted must list the types by name. Load without it to see which.")
     items = [trusted] if isinstance(trusted, str | type) else trusted or ()
     return [
-        item if isinstance(item, str) else f"{item.__module__}.{item.__name__}" for item in items
+        current_type_name(item if isinstance(item, str) else f"{item.__module__}.{item.__name__}")
+        for item in items
     ]
 
 
