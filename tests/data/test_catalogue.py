@@ -21,6 +21,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
         content = self.server.files.get(self.path[1:])
+        if self.server.requests in self.server.busy:
+            return self.send_error(503)
         if content is None:
             return self.send_error(404)
         self.send_response(200)
@@ -37,7 +39,8 @@ def server(monkeypatch, tmp_path):
     """A server on loopback that stands in for the sets' sources."""
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.requests, server.cut = dict(FILES), 0, False
-        server.cache = tmp_path / "cache"
+        server.cache, server.busy = tmp_path / "cache", set()
+        monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         for name in "MULAN_URL", "BANKING_URL":
             monkeypatch.setattr(_catalogue, name, f"http://127.0.0.1:{server.server_port}/")
@@ -72,7 +75,13 @@ def test_a_failed_download_leaves_nothing(server, files, cut, message):
     server.files, server.cut = files, cut
     with pytest.raises(OSError, match=message):
         jl.read("flags")
-    assert not server.cache.exists()
+    assert not [path for path in server.cache.rglob("*") if path.is_file()]
+
+
+def test_a_busy_server_is_asked_again(server):
+    server.busy = {2}
+    assert jl.read("flags").label_names == ["a"]
+    assert server.requests == 3
 
 
 def test_the_local_folder_comes_first_and_is_checked(server, monkeypatch, tmp_path):
@@ -95,7 +104,9 @@ def test_banking_is_built_from_twenty_folds(data_folder, server):
         ]
     for fold, part in enumerate(np.array_split(records, 20)):
         server.files[f"fold{fold}.json"] = json.dumps(part.tolist()).encode()
+    server.busy = {15}
     assert jl.read("banking").Y.shape == (2071, 48)
+    assert server.requests == 21
 
 
 def test_banking_with_other_content_is_refused(server):

@@ -67,7 +67,7 @@ def test_spellings_of_one_csv_file(save, name):
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        (CLEAN.encode("cp1252"), "read as cp1252"),
+        (CLEAN.encode("cp1252"), "is not UTF-8"),
         (CLEAN + "Total,,24.75,\n", "row 5, which holds totals"),
         (CLEAN.replace("001", ",,EUR,\n001"), "row 2, which holds units"),
         (CLEAN.replace("20.25,", "20.25"), "fewer cells"),
@@ -113,6 +113,23 @@ def test_excel_cells_read_as_they_are_shown(tmp_path):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(ValueError, match=r"no sheet 'Nope'.*'Sheet'"):
         jl.read(tmp_path / "t.xlsx", "tags", sheet="Nope")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Proszę o zwrot pieniędzy za zamówienie", "cp1250"),
+        ("Şifremi unuttum, giriş yapamıyorum", "cp1254"),
+        ("Prašau grąžinti pinigus už užsakymą", "cp1257"),
+        ("Δεν μπορώ να συνδεθώ στον λογαριασμό μου", "cp1253"),
+        ("Grüße aus München", "cp1252"),
+    ],
+)
+def test_an_older_encoding_is_found(save, text, encoding):
+    late = encoding == "cp1252"
+    content = "text;tags\n" + f"{'plain words ' * 300};a\n" * 70 * late + f"{text};a\n"
+    with pytest.warns(UserWarning, match="--encoding"):
+        assert jl.read(save("t.csv", content.encode(encoding)), "tags").X["text"].iloc[-1] == text
 
 
 def test_other_scripts_in_older_encodings(save):

@@ -2,6 +2,7 @@ from ._catalogue import CATALOGUE as CATALOGUE
 from ._dataset import Dataset as Dataset
 from ._dataset import Layout as Layout
 from ._generate import generate_tickets as generate_tickets
+from ._label_spec import LabelSpec as LabelSpec
 from ._label_spec import match_columns as match_columns
 from ._label_spec import name_key as name_key
 from ._options import ReadOptions as ReadOptions

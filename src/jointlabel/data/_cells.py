@@ -2,8 +2,8 @@
 
 import datetime
 import json
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,19 +15,19 @@ GAPS = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", "nat", "\\n"})
 VALUE_GAPS = GAPS | {"na", "n.a.", "none", "-", "--", "–", "—", "?", ".", "missing", "unknown"}
 
 
-def is_missing(cell: Any) -> bool:
+def is_missing(cell: object) -> bool:
     """Tell whether a cell holds nothing at all."""
     if isinstance(cell, float | np.floating | Decimal):
         return bool(cell != cell)
     return cell is None or cell is pd.NA or cell is pd.NaT
 
 
-def is_blank(cell: Any) -> bool:
+def is_blank(cell: object) -> bool:
     """Tell whether a cell holds nothing but spaces."""
     return not cell.strip() if isinstance(cell, str) else is_missing(cell)
 
 
-def cell_text(cell: Any) -> str:
+def cell_text(cell: object) -> str:
     """Return a cell as a CSV file would hold it."""
     if isinstance(cell, str):
         return cell
@@ -42,7 +42,7 @@ def cell_text(cell: Any) -> str:
     return str(cell)
 
 
-def plain(cell: Any) -> Any:
+def plain(cell: object) -> object:
     """Return a cell in the types that strict JSON has."""
     if isinstance(cell, np.ndarray | np.number | np.bool_):
         cell = cell.tolist()
@@ -67,13 +67,13 @@ def column_text(column: pd.Series) -> pd.Series:
     return pd.Series(text_array(texts), index=column.index, name=column.name)
 
 
-def _value_text(cell: Any) -> str:
+def _value_text(cell: object) -> str:
     if isinstance(cell, datetime.timedelta):
         cell = cell.total_seconds()
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else cell_text(cell)
 
 
-def text_array(texts: Any) -> Any:
+def text_array(texts: Sequence[str]) -> pd.arrays.ArrowStringArray:
     """Return strings as a compact pandas array."""
     try:
         array = pa.array(texts, pa.large_string())

@@ -1,10 +1,12 @@
 """What reading a file returns."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+
+from ..runtime import Matrix
 
 _DENSE_LABEL_CELLS = 200_000_000
 
@@ -74,8 +76,8 @@ class Dataset:
     """
 
     name: str
-    X: Any
-    Y: Any
+    X: "Matrix | pd.DataFrame"
+    Y: "Matrix | None"
     feature_names: list[str]
     label_names: list[str]
     layout: Layout
@@ -88,7 +90,7 @@ class Dataset:
         )
 
 
-def compact_labels(Y: Any) -> Any:
+def compact_labels(Y: Matrix) -> Matrix:
     """Return a 0/1/NaN matrix in the form that ``Dataset.Y`` promises."""
     unknown = np.isnan(Y.data if sparse.issparse(Y) else Y).any()
     Y = Y.astype(np.float64 if unknown else np.int8, copy=False)
@@ -97,7 +99,7 @@ def compact_labels(Y: Any) -> Any:
     return Y
 
 
-def narrow_csr(matrix: Any) -> sparse.csr_array:
+def narrow_csr(matrix: sparse.sparray | np.ndarray) -> sparse.csr_array:
     """Return a tidy CSR array, with the 32-bit indices that scikit-learn's solvers need."""
     matrix = sparse.csr_array(matrix)
     matrix.sum_duplicates()

@@ -1,14 +1,17 @@
 """From what a user gives as ``labels`` to the columns that hold them."""
 
 import fnmatch
+import os
 import re
 import unicodedata
-from collections.abc import Sequence
-from numbers import Integral
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 from ._options import listed, option, quoted, suggestion
+
+# Names, a pattern, a count of columns or a Mulan file. False reads no labels, and None the usual.
+LabelSpec: TypeAlias = str | os.PathLike[str] | Iterable[str | int] | int | None
 
 _ON = {"1", "yes", "y", "true", "t", "x", "on", "✓", "✔", "ja", "wahr", "oui", "vrai", "sí", "si"}
 _OFF = {"0", "no", "n", "false", "f", "off", "-", "nein", "falsch", "non", "faux"}
@@ -61,9 +64,9 @@ def require_columns(wanted: Sequence[str], columns: Sequence[str], place: object
     return [index for index in found if index is not None]
 
 
-def select_labels(spec: Any, columns: Sequence[str], path: Path, hint: str = "") -> list[int]:
+def select_labels(spec: LabelSpec, columns: Sequence[str], path: Path, hint: str = "") -> list[int]:
     """Return the positions of the columns that ``spec`` names. ``hint`` ends any error."""
-    if isinstance(spec, Integral):
+    if not isinstance(spec, Iterable):
         items = [str(spec)]
     elif not isinstance(spec, str):
         items = [str(item) for item in spec]

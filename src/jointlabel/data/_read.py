@@ -13,6 +13,7 @@ from scipy import sparse
 
 from ._catalogue import CATALOGUE, fetch
 from ._dataset import Dataset, Layout
+from ._label_spec import LabelSpec
 from ._options import ReadOptions, suggestion
 from .formats._arff import read_arff
 from .formats._choose import find_format
@@ -26,7 +27,7 @@ _FAMILIES = {"arff": "an ARFF file", "libsvm": "a LibSVM file", "table": "a tabl
 
 def read(
     source: str | os.PathLike[str],
-    labels: Any = None,
+    labels: LabelSpec = None,
     *,
     like: Dataset | Layout | None = None,
     separator: str | None = None,
@@ -94,7 +95,7 @@ def read(
 
 
 def read_chunks(
-    source: str | os.PathLike[str], labels: Any = None, *, like: Layout, **options: Any
+    source: str | os.PathLike[str], labels: LabelSpec = None, *, like: Layout, **options: Any
 ) -> Iterator[tuple[pd.DataFrame, Dataset]]:
     """Read a second file as :func:`read` does, but in chunks, and with the user's own cells.
 
@@ -144,7 +145,7 @@ def _family(path: Path, like: Layout | None) -> str:
 
 
 def _read_published(
-    name: str, files: dict[str, Path], labels: Any, like: Layout | None, options: ReadOptions
+    name: str, files: dict[str, Path], labels: LabelSpec, like: Layout | None, options: ReadOptions
 ) -> Dataset:
     """Read a Mulan set, which comes whole, or as a training and a test file, or both."""
     labels = labels or files[f"{name}.xml"]

@@ -1,7 +1,6 @@
 """Opening a file: unpacking it within limits, and finding its encoding."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -12,25 +11,25 @@ import zlib
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 
 from . import _limits
 from ._options import listed, option
 
-PACKERS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+PACKERS: dict[str, ModuleType] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _MAGIC = {rb"\x1f\x8b": gzip, rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2, rb"\xfd7zXZ\x00": lzma}
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
+# Rarer encodings are left out, as a short file is often mistaken for one of them.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{number}" for number in (874, 932, 949, *range(1250, 1258))),
+    *("big5hkscs", "euc_jis_2004", "gb18030", "iso8859-2", "koi8-r", "utf-8-sig"),
 )
+_ENCODING_BYTES = 2**25
 _UNPACKING_ERRORS = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 _PADDING = re.compile(r'(?<![\d\x00])\x00{1,255}(?=[",;|\t\r\n])')
-_BLOCK = 2**20
 
 
 def inner_name(path: Path) -> Path:
@@ -110,49 +109,28 @@ def read_lines(path: Path, encoding: str, *, padded: bool = False) -> Generator[
 
 
 def find_encoding(path: Path) -> str:
-    """Return a text file's encoding, with a warning if that had to be guessed."""
+    """Return a text file's encoding, with a warning unless it is Unicode."""
     with open_binary(path) as file:
-        block = file.read(_BLOCK)
-        for mark, name in _MARKS:
-            if block.startswith(mark):
-                return name
-        even, odd = block[:200:2].count(0), block[1:200:2].count(0)
-        if max(even, odd) > 4 * min(even, odd) + min(len(block), 200) // 8:
-            return "utf-16-be" if even > odd else "utf-16-le"
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        # The whole file is checked, since its first accent may come on its last line.
-        while block:
-            text = decoder.decode(block)
-            if invalid := text.count("\ufffd") - block.count("\ufffd".encode()):
-                valid = len(text) - len(text.encode("ascii", "ignore")) - invalid
-                return "utf-8" if valid > invalid or b"\0" in block else _guess(path, block)
-            block = file.read(_BLOCK)
-        pending = decoder.getstate()[0]
-        return _guess(path, pending) if len(pending) == 1 and pending[0] > 0xE2 else "utf-8"
-
-
-def _guess(path: Path, block: bytes) -> str:
-    """Choose among the encodings that came before Unicode."""
-    runs = re.findall(rb"[\x80-\xff]+", block)
-    # Statistics are poor on mostly plain text, where lone accents nearly always mean Windows.
-    name = "cp1252"
-    if sum(map(len, runs)) > 1.6 * len(runs) or re.search(rb"[\x81\x8d\x8f\x90\x9d]", block):
-        sample = b"\n".join(line for line in block.splitlines()[:2000] if not line.isascii())
-        best = charset_normalizer.from_bytes(sample, cp_exclusion=["utf_16_be", "utf_16_le"]).best()
-        if best is not None and "cp1252" not in best.could_be_from_charset:
-            name = best.encoding
-    warnings.warn(
-        f"{path} is not UTF-8, and was read as {name}. If its letters look wrong, set "
-        f"{option('encoding')}.",
-        stacklevel=2,
-    )
+        found = chardet.detect(
+            file.read(_ENCODING_BYTES).partition(bytes(8))[0],  # Such a run is damage, not UTF-16.
+            max_bytes=_ENCODING_BYTES,
+            include_encodings=_ENCODINGS,
+            compat_names=False,
+        )
+    name = (found["encoding"] or "utf-8").replace("ascii", "utf-8")
+    if not name.startswith("utf"):
+        warnings.warn(
+            f"{path} is not UTF-8, and was read as {name}. If its letters look wrong, set "
+            f"{option('encoding')}.",
+            stacklevel=2,
+        )
     return name
 
 
 class _Unpacked(io.RawIOBase):
     """A decompressor that counts its bytes and words its errors."""
 
-    def __init__(self, file: Any, path: Path) -> None:
+    def __init__(self, file: io.BufferedIOBase, path: Path) -> None:
         self._file, self._path, self._size = file, path, 0
 
     def readable(self) -> bool:

@@ -39,12 +39,14 @@ def tag_file(
             if "needs_review" in added:
                 so_far = counts.get("needs_review", 0)
                 counts["needs_review"] = so_far + int(added["needs_review"].sum())
-            write(beside(rows, added.set_axis(rows.index), prefix, source))
+            write(append_columns(rows, added.set_axis(rows.index), prefix, source))
     return counts
 
 
-def beside(rows: pd.DataFrame, added: pd.DataFrame, prefix: str, source: object) -> pd.DataFrame:
-    """Return the user's columns and then ours, unless a name would stand twice."""
+def append_columns(
+    rows: pd.DataFrame, added: pd.DataFrame, prefix: str, source: object
+) -> pd.DataFrame:
+    """Append the predictions to the user's columns. Raise if a name is taken."""
     added = added.round(_DECIMALS).add_prefix(prefix)
     taken = {str(name).casefold() for name in rows.columns}
     if clashes := [name for name in added.columns if name.casefold() in taken]:
@@ -53,6 +55,9 @@ def beside(rows: pd.DataFrame, added: pd.DataFrame, prefix: str, source: object)
             "names with something else: --prefix new_ (prefix= in Python)."
         )
     return pd.concat([rows, added], axis=1)
+
+
+beside = append_columns  # Its name in the first release.
 
 
 def _known_cells(rows: pd.DataFrame, data: Dataset, names: list[str]) -> pd.DataFrame:

@@ -9,14 +9,14 @@ from scipy import sparse
 
 from ...runtime import require_memory
 from .._dataset import Dataset, Layout, compact_labels, narrow_csr
-from .._label_spec import match_columns, require_columns, truth
+from .._label_spec import LabelSpec, match_columns, require_columns, truth
 from .._options import ReadOptions, listed, option, quoted
 from .._streams import find_encoding, inner_name, read_lines
 from ._arff_labels import find_labels
 from ._arff_syntax import ArffFile, Attribute, parse_arff
 
 
-def read_arff(path: Path, labels: Any, like: Layout | None, options: ReadOptions) -> Dataset:
+def read_arff(path: Path, labels: LabelSpec, like: Layout | None, options: ReadOptions) -> Dataset:
     """Read a dense or sparse ARFF file."""
     file = parse_arff(read_lines(path, options.encoding or find_encoding(path)), path)
     names = [attribute.name for attribute in file.attributes]

@@ -3,17 +3,16 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
 
 from defusedxml import ElementTree
 
-from .._label_spec import select_labels
+from .._label_spec import LabelSpec, select_labels
 from .._options import listed, option, suggestion
 from .._streams import damaged, inner_name
 from ._arff_syntax import ArffFile
 
 
-def find_labels(file: ArffFile, path: Path, spec: Any) -> list[int]:
+def find_labels(file: ArffFile, path: Path, spec: LabelSpec) -> list[int]:
     """Return the positions of the label attributes."""
     names = [attribute.name for attribute in file.attributes]
     if isinstance(spec, str | os.PathLike) and str(spec).lower().endswith(".xml"):

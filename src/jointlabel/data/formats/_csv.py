@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from .. import _limits
 from .._cells import cell_text
 from .._options import ReadOptions, option
 from .._streams import find_encoding, inner_name, read_lines
-from ._grid import LONG_CELL, SAMPLE_ROWS, Row, find_header, grid_chunks
+from ._grid import LONG_CELL, SAMPLE_ROWS, Append, Row, find_header, grid_chunks
 from ._plain_tabs import has_plain_tabs, parse_plain_tabs
 
 # Lines never hold a zero byte, so this separator reads a file as one column.
@@ -151,7 +151,7 @@ def _note_short_rows(rows: Iterator[Row], source: _Lines, path: Path) -> Iterato
 
 
 @contextmanager
-def write_csv(file: IO[bytes], separator: str, encoding: str) -> Iterator[Any]:
+def write_csv(file: IO[bytes], separator: str, encoding: str) -> Iterator[Append]:
     """Yield a function that appends a DataFrame's rows."""
     with io.TextIOWrapper(file, encoding, errors="backslashreplace", newline="") as text:
         # Python quotes a lone carriage return only if the line ending has one.

@@ -20,7 +20,7 @@ from openpyxl.writer.excel import ExcelWriter
 from .._cells import cell_text, is_missing
 from .._options import ReadOptions, listed, option, quoted
 from .._streams import check_unpacked, damaged
-from ._grid import SAMPLE_ROWS, Row, find_header, grid_chunks, is_empty
+from ._grid import SAMPLE_ROWS, Append, Row, find_header, grid_chunks, is_empty
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 # The format spells a character that XML forbids as _x0001_.
@@ -140,7 +140,7 @@ def _value(cell: Any) -> Any:
 
 
 @contextmanager
-def write_excel(file: IO[bytes]) -> Iterator[Any]:
+def write_excel(file: IO[bytes]) -> Iterator[Append]:
     """Yield a function that appends a DataFrame's rows."""
     workbook = openpyxl.Workbook(write_only=True)
     sheet = workbook.create_sheet()

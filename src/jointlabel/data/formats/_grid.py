@@ -1,6 +1,6 @@
 """From rows of cells, as CSV and Excel hold them, to tables: finding the header, and chunking."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -13,6 +13,8 @@ from .._cells import cell_text, is_blank, text_array
 from .._label_spec import column_key, tidy
 from .._options import option, quoted
 
+# Appends a chunk of rows to a file.
+Append = Callable[[pd.DataFrame], None]
 # A row's number in its file, from 1, and its cells.
 Row = tuple[int, list[Any]]
 SAMPLE_ROWS = 300
@@ -51,7 +53,7 @@ def find_header(sample: list[Row], expected: Sequence[str], row: int | None) -> 
     return max(map(at, [likely, *top] if wanted else [likely]), key=lambda each: each.matches)
 
 
-def _is_title(cells: list[Any], usual: int) -> bool:
+def _is_title(cells: list[object], usual: int) -> bool:
     first = cell_text(cells[0]).strip() if cells else ""
     caption = first.endswith(":") and not cell_text(cells[-1]).strip().endswith(":")
     short = len(cells) < usual
@@ -62,12 +64,12 @@ def _is_title(cells: list[Any], usual: int) -> bool:
     )
 
 
-def is_empty(cells: list[Any]) -> bool:
+def is_empty(cells: list[object]) -> bool:
     """Tell whether a row has nothing in it."""
     return all(map(is_blank, cells))
 
 
-def unique_names(cells: Iterable[Any], path: Path) -> list[str]:
+def unique_names(cells: Iterable[object], path: Path) -> list[str]:
     """Tidy column names, and name those that are blank or repeated."""
     names: dict[str, None] = {}
     counts: dict[str, int] = {}
@@ -127,7 +129,7 @@ def grid_chunks(
         yield frame(rows)
 
 
-def _repeats(cells: list[Any], header: list[Any]) -> bool:
+def _repeats(cells: list[object], header: list[object]) -> bool:
     """Tell whether a row is the header again, as when exports are joined end to end."""
     if cells[1:] != header[1:]:
         return False
@@ -135,7 +137,7 @@ def _repeats(cells: list[Any], header: list[Any]) -> bool:
     return first == tidy(cell_text(header[0])) and not first.isdigit()
 
 
-def _stray_cell(path: Path, number: int, cells: list[Any], text: bool) -> ValueError:
+def _stray_cell(path: Path, number: int, cells: list[object], text: bool) -> ValueError:
     value = next(cell for cell in cells if not is_blank(cell))
     fix = f"Quote cells that hold the separator, or set {option('separator')}" if text else ""
     return ValueError(

@@ -13,7 +13,7 @@ from .. import _limits
 from .._cells import plain
 from .._options import ReadOptions
 from .._streams import find_encoding, read_lines
-from ._grid import CHUNK_CHARACTERS, CHUNK_ROWS, unique_names
+from ._grid import CHUNK_CHARACTERS, CHUNK_ROWS, Append, unique_names
 
 _MAX_DEPTH = 50
 
@@ -92,7 +92,7 @@ def _check_cell(cell: Any, path: Path, number: int, depth: int = 0) -> None:
 
 
 @contextmanager
-def write_json(file: IO[bytes], *, as_list: bool) -> Iterator[Any]:
+def write_json(file: IO[bytes], *, as_list: bool) -> Iterator[Append]:
     """Yield a function that appends a DataFrame's rows, one record on each line."""
     before = b"[\n" if as_list else b""
 

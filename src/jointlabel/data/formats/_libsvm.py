@@ -7,13 +7,13 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .. import _limits
 from .._dataset import Dataset, Layout, compact_labels, narrow_csr
+from .._label_spec import LabelSpec
 from .._options import ReadOptions, option, quoted
 from .._streams import find_encoding, inner_name, read_lines
 
@@ -26,15 +26,17 @@ class _Parsed:
     """The file's numbers in flat arrays, with where each row ends."""
 
     header: tuple[int, ...] | None = None
-    indices: Any = field(default_factory=lambda: array("q"))
-    values: Any = field(default_factory=lambda: array("d"))
-    ends: Any = field(default_factory=lambda: array("q", [0]))
-    labels: Any = field(default_factory=lambda: array("q"))
-    label_ends: Any = field(default_factory=lambda: array("q", [0]))
+    indices: "array[int]" = field(default_factory=lambda: array("q"))
+    values: "array[float]" = field(default_factory=lambda: array("d"))
+    ends: "array[int]" = field(default_factory=lambda: array("q", [0]))
+    labels: LabelSpec = field(default_factory=lambda: array("q"))
+    label_ends: "array[int]" = field(default_factory=lambda: array("q", [0]))
     blank_rows: list[int] = field(default_factory=list)
 
 
-def read_libsvm(path: Path, labels: Any, like: Layout | None, options: ReadOptions) -> Dataset:
+def read_libsvm(
+    path: Path, labels: LabelSpec, like: Layout | None, options: ReadOptions
+) -> Dataset:
     """Read a whole file. With ``like``, take that file's width, index base and labels."""
     if labels not in (None, False):
         raise ValueError(
@@ -152,7 +154,9 @@ def _true_rows(parsed: _Parsed, path: Path) -> np.ndarray:
     return rows
 
 
-def _describe(header: Any, indices: np.ndarray, ids: np.ndarray, path: Path) -> Layout:
+def _describe(
+    header: tuple[int, ...] | None, indices: np.ndarray, ids: np.ndarray, path: Path
+) -> Layout:
     if not len(indices) or not (len(ids) or header):
         raise ValueError(f"{path} has no {'labels' if len(indices) else 'features'} on any line.")
     if header is None:

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import pandas as pd
 import pyarrow as pa
@@ -15,7 +15,7 @@ from .. import _limits
 from .._cells import TEXT, cell_text, is_missing, text_array
 from .._options import ReadOptions, quoted
 from .._streams import check_unpacked, damaged
-from ._grid import CHUNK_CHARACTERS, CHUNK_ROWS, unique_names
+from ._grid import CHUNK_CHARACTERS, CHUNK_ROWS, Append, unique_names
 
 _ARROW_ERRORS = (pa.ArrowException, OSError, UnicodeError, OverflowError)
 
@@ -49,7 +49,7 @@ def read_parquet(
             raise damaged(path, error) from None
 
 
-def _frame(batch: Any, start: int, path: Path) -> pd.DataFrame:
+def _frame(batch: pa.RecordBatch | pa.Table, start: int, path: Path) -> pd.DataFrame:
     batch.validate(full=True)
     columns = {}
     for name, column in zip(unique_names(batch.schema.names, path), batch.columns, strict=True):
@@ -70,7 +70,7 @@ def _frame(batch: Any, start: int, path: Path) -> pd.DataFrame:
 
 
 @contextmanager
-def write_parquet(file: IO[bytes]) -> Iterator[Any]:
+def write_parquet(file: IO[bytes]) -> Iterator[Append]:
     """Yield a function that appends a DataFrame's rows.
 
     A column of JSON or Excel cells may change type on its last row, while Parquet needs the
@@ -78,7 +78,7 @@ def write_parquet(file: IO[bytes]) -> Iterator[Any]:
     """
     with tempfile.TemporaryFile() as spool:
         sizes: list[int] = []
-        types: dict[str, Any] = {}
+        types: dict[str, pa.DataType] = {}
 
         def write(rows: pd.DataFrame) -> None:
             table = pa.table({str(name): _array(column) for name, column in rows.items()})
@@ -97,7 +97,7 @@ def write_parquet(file: IO[bytes]) -> Iterator[Any]:
                 writer.write_table(pa.table({n: _cast(table[n], types[n]) for n in types}))
 
 
-def _array(column: pd.Series) -> Any:
+def _array(column: pd.Series) -> pa.Array:
     try:
         array = pa.array(column, from_pandas=True)
         # Arrow would turn True into 1.0 and 5 into a date, and Parquet has no empty record.
@@ -109,7 +109,7 @@ def _array(column: pd.Series) -> Any:
     return _as_text(column.tolist())
 
 
-def _common_type(first: Any, second: Any) -> Any:
+def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
     schemas = [pa.schema({"": first}), pa.schema({"": second})]
     try:
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
@@ -117,13 +117,13 @@ def _common_type(first: Any, second: Any) -> Any:
         return pa.large_string()
 
 
-def _cast(column: Any, kind: Any) -> Any:
+def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array:
     if column.type == kind:
         return column
     cells = column.to_pylist()
     return _as_text(cells) if kind == pa.large_string() else pa.array(cells, kind)
 
 
-def _as_text(cells: list[Any]) -> Any:
+def _as_text(cells: list[object]) -> pa.Array:
     texts = pd.Series(text_array([cell_text(cell) for cell in cells]))
     return pa.array(texts.mask([is_missing(cell) for cell in cells])).cast(pa.large_string())

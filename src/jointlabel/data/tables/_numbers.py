@@ -1,7 +1,5 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, with currencies, percents and brackets."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -58,7 +56,7 @@ def looks_like_codes(column: pd.Series) -> bool:
     return bool(text.str.match(r"\s*'?(0\d+|\d{16,}|\+\d[\d ]{8,})\s*$").any())
 
 
-def _read_plain(text: Any) -> dict[str, np.ndarray]:
+def _read_plain(text: pa.ChunkedArray) -> dict[str, np.ndarray]:
     """Take the short way for a column as programs write it, where only 1.234 is in doubt."""
     point = _floats(text, pc.not_equal(text, ""))
     comma = np.where(_holds(pc.match_substring(text, ".")), np.nan, point)
@@ -67,18 +65,18 @@ def _read_plain(text: Any) -> dict[str, np.ndarray]:
     return {".": point, ",": comma}
 
 
-def _convert(text: Any, decimal: str) -> np.ndarray:
+def _convert(text: pa.ChunkedArray, decimal: str) -> np.ndarray:
     fits = pc.match_substring_regex(text, _pattern(decimal))
     text = pc.replace_substring(text, "," if decimal == "." else ".", "")
     return _floats(pc.replace_substring(pc.replace_substring(text, "'", ""), ",", "."), fits)
 
 
-def _floats(text: Any, fits: Any) -> np.ndarray:
+def _floats(text: pa.ChunkedArray, fits: pa.ChunkedArray) -> np.ndarray:
     values = np.full(len(text), np.nan)
     # Not through if_else, which garbles sliced text in Arrow 17.
     values[_holds(fits)] = text.filter(fits).cast(pa.float64()).to_numpy()
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _holds(mask: Any) -> np.ndarray:
+def _holds(mask: pa.ChunkedArray) -> np.ndarray:
     return np.asarray(mask.to_numpy(), dtype=bool)

@@ -3,15 +3,13 @@
 import dataclasses
 import re
 import warnings
-from collections.abc import Iterator
-from numbers import Integral
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from .._dataset import Dataset, Layout
-from .._label_spec import match_columns, select_labels
+from .._label_spec import LabelSpec, match_columns, select_labels
 from .._options import ReadOptions, listed, option, quoted
 from .._streams import inner_name
 from ..formats._choose import read_rows
@@ -21,7 +19,7 @@ from ._margins import drop_margins
 from ._values import READERS, Evidence, find_value_kind, typed_column
 
 
-def read_table(path: Path, labels: Any, like: Layout | None, options: ReadOptions) -> Dataset:
+def read_table(path: Path, labels: LabelSpec, like: Layout | None, options: ReadOptions) -> Dataset:
     """Read a whole table."""
     options = dataclasses.replace(options)
     rows = pd.concat(drop_margins(read_rows(path, options, _expected_names(labels, like)), path))
@@ -34,7 +32,7 @@ def read_table(path: Path, labels: Any, like: Layout | None, options: ReadOption
 
 
 def table_chunks(
-    path: Path, labels: Any, like: Layout, options: ReadOptions
+    path: Path, labels: LabelSpec, like: Layout, options: ReadOptions
 ) -> Iterator[tuple[pd.DataFrame, Dataset]]:
     """Yield each chunk's cells as saved, with what they mean."""
     options = dataclasses.replace(options)
@@ -59,7 +57,12 @@ class _Table:
     """Decides once what a file's columns mean, so that every chunk is read alike."""
 
     def __init__(
-        self, path: Path, rows: pd.DataFrame, labels: Any, like: Layout | None, options: ReadOptions
+        self,
+        path: Path,
+        rows: pd.DataFrame,
+        labels: LabelSpec,
+        like: Layout | None,
+        options: ReadOptions,
     ) -> None:
         self._path, self._like, self._options = path, like, options
         label_columns = _label_columns(path, rows, labels, like)
@@ -127,14 +130,16 @@ class _Table:
         )
 
 
-def _expected_names(labels: Any, like: Layout | None) -> list[str]:
+def _expected_names(labels: LabelSpec, like: Layout | None) -> list[str]:
     names = [*like.columns, *like.label_columns] if like else []
     if isinstance(labels, str):
         return [*names, *labels.split(",")]
-    return names if labels is None or isinstance(labels, Integral) else [*names, *map(str, labels)]
+    return [*names, *map(str, labels)] if isinstance(labels, Iterable) else names
 
 
-def _label_columns(path: Path, rows: pd.DataFrame, labels: Any, like: Layout | None) -> list[str]:
+def _label_columns(
+    path: Path, rows: pd.DataFrame, labels: LabelSpec, like: Layout | None
+) -> list[str]:
     columns = list(rows.columns)
     if labels is not None and labels is not False:
         try:
