@@ -1,7 +1,7 @@
 """From a raw table to tags: the model that ``jointlabel train`` saves, and what it can do."""
 
 from ._bare import as_tagger
-from ._files import beside
+from ._files import append_columns, beside
 from ._tagger import Tagger
 
-__all__ = ["Tagger", "as_tagger", "beside"]
+__all__ = ["Tagger", "append_columns", "as_tagger", "beside"]

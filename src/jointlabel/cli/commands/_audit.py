@@ -55,7 +55,7 @@ def command(
     from contextlib import nullcontext
 
     from ...data import read, write_table
-    from ...tagging import beside
+    from ...tagging import append_columns
 
     dataset = read(data, labels, **reading)
     cells = own_cells(data, dataset, reading)
@@ -65,7 +65,7 @@ def command(
         found = found.set_axis(rows.index)
         found.insert(0, "file_row", rows.index)
         if write:
-            write(beside(rows, found, prefix, data))
+            write(append_columns(rows, found, prefix, data))
     if as_json:
         show_json({"rows": len(cells), "suspects": found.to_dict("records")})
         return
