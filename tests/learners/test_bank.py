@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import config_context
+from sklearn.ensemble import StackingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -140,3 +142,28 @@ def test_take_rows_goes_by_position(rows):
     assert take_rows(["a", "b", "c"], rows) == ["b", "c"]
     assert take_rows(pd.Series([5, 6, 7], index=[2, 1, 0]), rows).tolist() == [6, 7]
     assert_array_equal(take_rows(sparse.coo_array(np.eye(3)), rows).toarray(), np.eye(3)[1:])
+
+
+def test_a_pipeline_gets_its_weights_under_metadata_routing():
+    X, Y = problem()
+    weights = np.random.default_rng(0).random(len(X))
+    expected = fit_bank(exact(), X, Y, sample_weight=weights).logits(X)
+    with config_context(enable_metadata_routing=True):
+        learner = make_pipeline(exact().set_fit_request(sample_weight=True))
+        bank = fit_bank(learner, X, Y, sample_weight=weights)
+        assert_allclose(bank.logits(X), expected, atol=1e-6)
+
+
+def test_a_stack_with_the_default_final_estimator_is_a_learner():
+    X, Y = problem()
+    stack = StackingClassifier([("bayes", GaussianNB())], cv=2)
+    found = fit_bank(stack, X, Y[:, :1]).proba(X)
+    assert_allclose(found, stack.fit(X, Y[:, 0]).predict_proba(X)[:, 1:], atol=1e-8)
+
+
+def test_groups_stop_near_copies_from_weakening_the_penalty():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(50), 4)
+    X = rng.normal(size=(50, 60))[groups] + 0.01 * rng.normal(size=(200, 60))
+    noise = rng.integers(2, size=(50, 4))[groups]
+    assert resolve_learner(None, X, noise).C > 1
+    assert resolve_learner(None, X, noise, groups=groups).C < 0.1

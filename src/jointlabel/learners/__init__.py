@@ -1,17 +1,17 @@
 """Single-label parts that the models share."""
 
+from ..runtime import count_rows, take_rows
 from ._bank import fit_bank, needs_numbers, resolve_learner
 from ._banks import Bank, LinearBank
 from ._classes import ClassModel, fit_classes
 from ._counts import CountModel, fit_counts
 from ._forest import MAX_COLUMNS, Trees
-from ._inputs import count_rows, take_rows
 from ._kernel_votes import KERNELS, KernelSpace, KernelVotes
-from ._linear import LinearMap
 from ._logistic import Logistic
 from ._neighbours import Neighbours
-from ._outside import fit_copy, narrow_indices
+from ._outside import Learner, fit_copy, narrow_indices
 from ._ridge import RidgeModel, fit_ridge
+from .linear import LinearMap
 
 __all__ = [
     "KERNELS",
@@ -21,6 +21,7 @@ __all__ = [
     "CountModel",
     "KernelSpace",
     "KernelVotes",
+    "Learner",
     "LinearBank",
     "LinearMap",
     "Logistic",

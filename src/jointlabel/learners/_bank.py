@@ -1,45 +1,52 @@
 """Fitting a bank of binary classifiers with any base learner."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
+from ..runtime import Matrix, Rows, Seed, count_rows
 from ._banks import Bank, LinearBank
-from ._inputs import Targets, as_numbers, count_rows
+from ._inputs import Targets, as_numbers
 from ._logistic import Logistic, fit_binary, make_settings
 from ._outside import check_learner, fit_outside
 
 
-def needs_numbers(estimator: Any) -> bool:
+def needs_numbers(estimator: object) -> bool:
     """Tell whether ``estimator`` is the built-in learner, which takes only finite numbers."""
     return estimator is None or isinstance(estimator, Logistic)
 
 
-def resolve_learner(estimator: Any, X: Any, targets: Any, sample_weight: Any = None) -> Any:
+def resolve_learner(
+    estimator: BaseEstimator | None,
+    X: Rows,
+    targets: Rows,
+    sample_weight: np.ndarray | None = None,
+    *,
+    groups: np.ndarray | None = None,
+) -> BaseEstimator:
     """Return an unfitted learner with its automatic choices fixed, to reuse for many banks."""
     if not needs_numbers(estimator):
         check_learner(estimator, sample_weight is not None)
         return estimator
     learner = Logistic() if estimator is None else clone(estimator)
     X = as_numbers(X)
-    settings = make_settings(learner, X, Targets(targets, X.shape[0], sample_weight))
+    settings = make_settings(learner, X, Targets(targets, X.shape[0], sample_weight, groups))
     return learner.set_params(C=settings.C, standardize=settings.standardize)
 
 
 def fit_bank(
-    estimator: Any,
-    X: Any,
-    targets: Any,
+    estimator: BaseEstimator | None,
+    X: Rows,
+    targets: Rows,
     *,
-    sample_weight: Any = None,
-    context: Any = None,
-    context_mask: Any = None,
+    sample_weight: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    context: Matrix | None = None,
+    context_mask: np.ndarray | None = None,
     warm_start: Bank | None = None,
     max_iter: int | None = None,
     n_jobs: int | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> Bank:
     """Fit one binary classifier per target. A target with one class becomes a smoothed constant.
 
@@ -52,6 +59,8 @@ def fit_bank(
     sample_weight : (n,) or (n, T)
         Weights (n,) act as repeats of rows, in the scaling of features too. Weights (n, T) leave
         the scaling alone, so that the steps of an EM loop all share one objective.
+    groups : (n,) of integers
+        Rows of one group stay together when ``C="auto"`` holds rows out.
     context : (n, K), dense or sparse
         Further columns of X, such as other labels.
     context_mask : (T, K) of bool
@@ -65,7 +74,7 @@ def fit_bank(
     random_state : int, RandomState or None
         Seeds an outside learner whose own ``random_state`` is None.
     """
-    table = Targets(targets, count_rows(X), sample_weight)
+    table = Targets(targets, count_rows(X), sample_weight, groups)
     if context is not None and not sparse.issparse(context):
         context = np.asarray(context)
     shape = (table.n_targets, 0 if context is None else context.shape[1])

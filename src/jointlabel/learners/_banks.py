@@ -1,13 +1,14 @@
 """Fitted banks: one binary classifier per target, behind one interface."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
+from ..runtime import Matrix, Rows
 from ._inputs import as_dense
-from ._linear import LinearMap
+from .linear import LinearMap
 
 _EDGE = 1e-15
 _PSEUDO_COUNT = 0.1
@@ -30,25 +31,25 @@ def has_both_classes(positive: np.ndarray, known: np.ndarray) -> np.ndarray:
     return np.minimum(positive, known - positive) > 1e-10 * known + 1e-15
 
 
-class Bank:
+class Bank(ABC):
     """Binary classifiers for T targets, which may also read K context columns."""
 
     is_linear = False
 
     @property
+    @abstractmethod
     def n_targets(self) -> int:
         """The number of targets, T."""
-        raise NotImplementedError
 
-    def target_logits(self, t: int, X: Any, context: Any = None) -> np.ndarray:
+    @abstractmethod
+    def target_logits(self, t: int, X: Rows, context: Matrix | None = None) -> np.ndarray:
         """Return the log odds (n,) of target ``t``."""
-        raise NotImplementedError
 
-    def logits(self, X: Any, context: Any = None) -> np.ndarray:
+    @abstractmethod
+    def logits(self, X: Rows, context: Matrix | None = None) -> np.ndarray:
         """Return finite log odds (n, T)."""
-        raise NotImplementedError
 
-    def proba(self, X: Any, context: Any = None) -> np.ndarray:
+    def proba(self, X: Rows, context: Matrix | None = None) -> np.ndarray:
         """Return probabilities (n, T), strictly inside (0, 1)."""
         return to_proba(self.logits(X, context))
 
@@ -96,13 +97,13 @@ class LinearBank(Bank):
         """Return the weights (T, n_features), in X's units."""
         return self.features.coefficients()
 
-    def logits(self, X: Any, context: Any = None) -> np.ndarray:
+    def logits(self, X: Rows, context: Matrix | None = None) -> np.ndarray:
         return self._logits(X, context, slice(None))
 
-    def target_logits(self, t: int, X: Any, context: Any = None) -> np.ndarray:
+    def target_logits(self, t: int, X: Rows, context: Matrix | None = None) -> np.ndarray:
         return self._logits(X, context, slice(t, t + 1))[:, 0]
 
-    def _logits(self, X: Any, context: Any, outputs: slice) -> np.ndarray:
+    def _logits(self, X: Rows, context: Matrix | None, outputs: slice) -> np.ndarray:
         logits = self.features(X, outputs)
         if context is not None:
             logits += as_dense(context @ self.context_coef[outputs].T)

@@ -1,18 +1,18 @@
 """One multiclass classifier, with any base learner."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
+from sklearn.base import BaseEstimator
 
-from ..runtime import draw_seeds
+from ..runtime import Rows, Seed, count_rows, draw_seeds, take_rows
 from ._bank import needs_numbers
-from ._inputs import Targets, as_dense, as_numbers, count_rows, take_rows
-from ._linear import LinearMap
+from ._inputs import Targets, as_dense, as_numbers
 from ._logistic import Logistic, fit_softmax, make_settings, one_hot
-from ._outside import check_learner, fit_copy, log_probabilities, narrow_indices
+from ._outside import Learner, check_learner, fit_copy, log_probabilities, narrow_indices
+from .linear import LinearMap
 
 # All absent classes together count as this many rows.
 _ABSENT_ROWS = 0.1
@@ -25,11 +25,11 @@ class ClassModel:
     ``scorer`` is a linear map, a fitted outside classifier, or None for fewer than two classes.
     """
 
-    scorer: Any
+    scorer: LinearMap | Learner | None
     present: np.ndarray
     absent_share: float
 
-    def log_proba(self, X: Any) -> np.ndarray:
+    def log_proba(self, X: Rows) -> np.ndarray:
         """Return finite log probabilities (n, n_classes)."""
         n_rows, n_absent = count_rows(X), (~self.present).sum()
         scores = np.zeros((n_rows, self.present.sum()))
@@ -46,15 +46,16 @@ class ClassModel:
 
 
 def fit_classes(
-    estimator: Any,
-    X: Any,
-    classes: Any,
+    estimator: BaseEstimator | None,
+    X: Rows,
+    classes: Rows,
     *,
     n_classes: int,
-    sample_weight: Any = None,
+    sample_weight: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
     warm_start: ClassModel | None = None,
     max_iter: int | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> ClassModel:
     """Fit a classifier to class numbers (n,) or to soft targets (n, n_classes).
 
@@ -66,7 +67,7 @@ def fit_classes(
     shares = classes if soft else one_hot(classes.astype(int), n_classes)
     if shares.shape[1] != n_classes:
         raise ValueError(f"Soft targets need {n_classes} columns; got {shares.shape[1]}.")
-    targets = Targets(shares, count_rows(X), sample_weight)
+    targets = Targets(shares, count_rows(X), sample_weight, groups)
     sums, _ = targets.totals()
     present = sums > 1e-12 * sums.sum()
     model = ClassModel(None, present, float(_ABSENT_ROWS / (sums.sum() + _ABSENT_ROWS)))
@@ -77,11 +78,8 @@ def fit_classes(
 
     if needs_numbers(estimator):
         X = as_numbers(X)
-        hard = (
-            Targets(one_hot(classes.argmax(axis=1), n_classes), len(classes), sample_weight)
-            if soft
-            else targets
-        )
+        likeliest = one_hot(classes.argmax(axis=1), n_classes) if soft else shares
+        hard = Targets(likeliest, len(classes), sample_weight, groups)
         settings = make_settings(Logistic() if estimator is None else estimator, X, hard, max_iter)
         start = None if warm_start is None else warm_start.scorer
         model.scorer, _ = fit_softmax(
@@ -92,12 +90,11 @@ def fit_classes(
     cells = sparse.csr_array(shares).tocoo()
     weights = cells.data if targets.weights is None else cells.data * targets.weights[cells.row]
     kept = (weights > 0) & present[cells.col]
-    fitted = fit_copy(
+    model.scorer = fit_copy(
         estimator,
         take_rows(X, cells.row[kept]),
         np.cumsum(present)[cells.col[kept]] - 1,
         weights[kept] if soft or sample_weight is not None else None,
         draw_seeds(random_state, 1)[0],
     )
-    model.scorer = fitted
     return model

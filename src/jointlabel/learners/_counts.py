@@ -1,18 +1,15 @@
 """Predicting how many labels a row has."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
-from ..runtime import draw_seeds
-from ._fitting import Settings, fit_linear
-from ._inputs import Targets, as_numbers, count_rows
-from ._linear import LinearMap
-from ._losses import PoissonLoss
+from ..runtime import Rows, Seed, count_rows, draw_seeds
+from ._inputs import Targets, as_numbers
 from ._outside import fit_copy, narrow_indices
-from ._penalty import choose_C
+from .linear import LinearMap, PoissonLoss, Settings, choose_C, fit_linear
 
 _MAX_COUNT = 2**31 - 1
 
@@ -21,9 +18,9 @@ _MAX_COUNT = 2**31 - 1
 class CountModel:
     """A linear map to the log of the mean count, a fitted outside estimator, or a constant."""
 
-    predictor: Any
+    predictor: LinearMap | BaseEstimator | int
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Rows) -> np.ndarray:
         """Return the whole numbers (n,), none negative, nearest to the predictions."""
         if isinstance(self.predictor, int):
             return np.full(count_rows(X), self.predictor)
@@ -35,12 +32,13 @@ class CountModel:
 
 
 def fit_counts(
-    count_estimator: Any,
-    X: Any,
-    counts: Any,
+    count_estimator: BaseEstimator | str,
+    X: Rows,
+    counts: np.ndarray,
     *,
-    sample_weight: Any = None,
-    random_state: Any = None,
+    sample_weight: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    random_state: Seed = None,
 ) -> CountModel:
     """Fit counts (n,) with "poisson" or with any scikit-learn regressor or classifier.
 
@@ -53,7 +51,7 @@ def fit_counts(
             f"got {count_estimator!r}."
         )
     counts = np.ravel(counts).astype(int)
-    targets = Targets(counts[:, None], count_rows(X), sample_weight)
+    targets = Targets(counts[:, None], count_rows(X), sample_weight, groups)
     seen = np.unique(counts if targets.weights is None else counts[targets.weights > 0])
     if len(seen) < 2:
         return CountModel(int(seen.sum()))

@@ -1,32 +1,14 @@
 """Rows, columns, weights and targets, in whichever container they arrive."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 from scipy import sparse
 from sklearn.utils import check_array
 
-
-def count_rows(X: Any) -> int:
-    """Return the number of rows of an array, a table or a list."""
-    return X.shape[0] if hasattr(X, "shape") else len(X)
+from ..runtime import Matrix, Rows
 
 
-def take_rows(X: Any, rows: Any) -> Any:
-    """Return the rows of X, in the same kind of container, that a slice, mask or indices select."""
-    if not isinstance(rows, slice):
-        rows = np.asarray(rows)
-        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
-    if hasattr(X, "iloc"):
-        return X.iloc[rows]
-    if sparse.issparse(X):
-        return X.tocsr()[rows]
-    if hasattr(X, "shape") or isinstance(rows, slice):
-        return X[rows]
-    return [X[row] for row in rows]
-
-
-def as_numbers(X: Any) -> Any:
+def as_numbers(X: Rows) -> Matrix:
     """Return X as a float array or CSR array. One that is so already is taken as validated."""
     if type(X) in (np.ndarray, sparse.csr_array) and X.dtype in (np.float64, np.float32):
         return X
@@ -41,12 +23,12 @@ def as_numbers(X: Any) -> Any:
     return sparse.csr_array(X) if sparse.issparse(X) else X
 
 
-def as_dense(values: Any) -> np.ndarray:
+def as_dense(values: Rows) -> np.ndarray:
     """Return a dense array, whether or not ``values`` is sparse."""
     return values.toarray() if sparse.issparse(values) else np.asarray(values)
 
 
-def used_columns(X: Any) -> tuple[np.ndarray, np.ndarray]:
+def used_columns(X: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """Return the columns in which a CSR array stores values, and its indices among those."""
     used = np.zeros(X.shape[1], bool)
     used[X.indices] = True
@@ -58,7 +40,9 @@ def used_columns(X: Any) -> tuple[np.ndarray, np.ndarray]:
     return columns, position[X.indices]
 
 
-def check_weights(sample_weight: Any, n_rows: int, n_targets: int | None = None) -> Any:
+def check_weights(
+    sample_weight: ArrayLike | None, n_rows: int, n_targets: int | None = None
+) -> np.ndarray | None:
     """Return None, or weights shaped (n_rows,) or, given ``n_targets``, (n_rows, n_targets)."""
     if sample_weight is None:
         return None
@@ -75,9 +59,15 @@ def check_weights(sample_weight: Any, n_rows: int, n_targets: int | None = None)
 
 
 class Targets:
-    """Columns to predict, with their weights, handed out densely a block at a time."""
+    """Columns to predict, with weights and groups, handed out densely a block at a time."""
 
-    def __init__(self, values: Any, n_rows: int, sample_weight: Any = None) -> None:
+    def __init__(
+        self,
+        values: Rows,
+        n_rows: int,
+        sample_weight: ArrayLike | None = None,
+        groups: np.ndarray | None = None,
+    ) -> None:
         self.values = sparse.csc_array(values) if sparse.issparse(values) else np.asarray(values)
         if self.values.ndim != 2 or self.values.shape[0] != n_rows:
             raise ValueError(
@@ -86,22 +76,26 @@ class Targets:
             )
         self.n_rows, self.n_targets = self.values.shape
         self.weights = check_weights(sample_weight, n_rows, self.n_targets)
+        self.groups = groups
 
     @property
     def row_weights(self) -> np.ndarray | None:
         """The weights, if they stand for repeats of whole rows."""
         return self.weights if self.weights is not None and self.weights.ndim == 1 else None
 
-    def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> "Targets":
+    def take(
+        self, rows: slice | np.ndarray = slice(None), columns: slice | np.ndarray = slice(None)
+    ) -> "Targets":
         """Return the targets of some rows and columns."""
         values, weights = self.values[:, columns], self.weights
         if weights is not None:
             weights = weights[rows] if weights.ndim == 1 else weights[:, columns][rows]
         if not isinstance(rows, slice):
             values = values[rows]
-        return Targets(values, values.shape[0], weights)
+        groups = None if self.groups is None else self.groups[rows]
+        return Targets(values, values.shape[0], weights, groups)
 
-    def dense(self, dtype: Any = float) -> tuple[np.ndarray, np.ndarray]:
+    def dense(self, dtype: DTypeLike = float) -> tuple[np.ndarray, np.ndarray]:
         """Return values and weights, both (n_rows, n_targets) and both zero in unknown cells."""
         values = as_dense(self.values).astype(dtype, order="C")
         unknown = np.isnan(values)

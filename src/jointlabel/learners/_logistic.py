@@ -6,17 +6,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import assert_all_finite
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ..runtime import check_choice, check_number
+from ..runtime import Matrix, Rows, check_choice, check_number
 from ._banks import has_both_classes, smoothed_logits, to_proba
-from ._fitting import Settings, fit_linear
 from ._inputs import Targets, as_dense, as_numbers, check_weights
-from ._linear import LinearMap
-from ._losses import BinaryLoss, SoftmaxLoss
-from ._penalty import choose_C
+from .linear import BinaryLoss, LinearMap, Settings, SoftmaxLoss, choose_C, fit_linear
 
 
 class Logistic(ClassifierMixin, BaseEstimator):
@@ -64,13 +61,13 @@ class Logistic(ClassifierMixin, BaseEstimator):
         self.tol = tol
         self.max_iter = max_iter
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.classifier_tags.multi_label = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Logistic":
+    def fit(self, X: Rows, y: Rows, sample_weight: np.ndarray | None = None) -> "Logistic":
         """Fit to X (n, n_features) and y, (n,) or (n, n_targets), with weights (n,)."""
         if y is None:
             raise ValueError("Logistic requires y to be passed, but the target y is None.")
@@ -107,13 +104,13 @@ class Logistic(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self._map.intercept
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Rows) -> np.ndarray:
         """Return log odds, (n,) for two classes and otherwise (n, n_outputs)."""
         check_is_fitted(self)
         scores = self._map(self._validate(X, reset=False))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Rows) -> np.ndarray:
         """Return probabilities (n, n_classes), or (n, n_targets) after fitting a matrix."""
         scores = self.decision_function(X)
         if self._is_multiclass:
@@ -124,7 +121,7 @@ class Logistic(ClassifierMixin, BaseEstimator):
             return np.ones((len(scores), 1))
         return to_proba(np.column_stack([-scores, scores]))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Rows) -> np.ndarray:
         """Return the likeliest class (n,), or 0/1 values (n, n_targets) after fitting a matrix."""
         scores = self.decision_function(X)
         chosen = scores.argmax(axis=1) if self._is_multiclass else (scores > 0).astype(int)
@@ -134,12 +131,12 @@ class Logistic(ClassifierMixin, BaseEstimator):
     def _is_multiclass(self) -> bool:
         return self.classes_.ndim == 1 and len(self.classes_) > 2
 
-    def _validate(self, X: Any, reset: bool) -> Any:
+    def _validate(self, X: Rows, reset: bool) -> Matrix:
         dtypes = [np.float64, np.float32]
         return as_numbers(validate_data(self, X, accept_sparse="csr", dtype=dtypes, reset=reset))
 
 
-def _check_matrix(y: Any) -> Any:
+def _check_matrix(y: Matrix) -> Matrix:
     y = sparse.csc_array(y, dtype=float) if sparse.issparse(y) else y.astype(float)
     cells = y.data if sparse.issparse(y) else y.ravel()
     wrong = np.flatnonzero((cells != 0) & (cells != 1) & ~np.isnan(cells))
@@ -152,14 +149,14 @@ def _check_matrix(y: Any) -> Any:
     return y
 
 
-def one_hot(codes: np.ndarray, n_classes: int) -> Any:
+def one_hot(codes: np.ndarray, n_classes: int) -> sparse.csc_array:
     """Return sparse indicators (n, n_classes) of class numbers."""
     rows = np.arange(len(codes))
     return sparse.csc_array((np.ones(len(codes)), (rows, codes)), shape=(len(codes), n_classes))
 
 
 def make_settings(
-    learner: Logistic, X: Any, targets: Targets, max_iter: int | None = None
+    learner: Logistic, X: Matrix, targets: Targets, max_iter: int | None = None
 ) -> Settings:
     """Check a learner's parameters and settle its automatic ones. ``max_iter`` is a silent cap."""
     check_choice("standardize", learner.standardize, ["auto", True, False])
@@ -176,7 +173,7 @@ def make_settings(
 
 
 def fit_binary(
-    settings: Settings, X: Any, targets: Targets, **options: Any
+    settings: Settings, X: Matrix, targets: Targets, **options: Any
 ) -> tuple[LinearMap, int]:
     """Fit each 0/1 target, or a smoothed constant where it has only one class."""
     positive, known = targets.totals()
@@ -189,7 +186,7 @@ def fit_binary(
 
 
 def fit_softmax(
-    settings: Settings, X: Any, targets: Targets, warm_start: LinearMap | None = None
+    settings: Settings, X: Matrix, targets: Targets, warm_start: LinearMap | None = None
 ) -> tuple[LinearMap, int]:
     """Fit one distribution over the targets. A class with no weight gets a very low score."""
     sums, _ = targets.totals()

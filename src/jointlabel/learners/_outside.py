@@ -2,32 +2,44 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
-from sklearn.base import clone
+from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from ..runtime import draw_seeds, run_parallel
+from ..runtime import Matrix, Rows, Seed, count_rows, draw_seeds, run_parallel, take_rows
 from ._banks import Bank, LinearBank, has_both_classes, smoothed_logits
-from ._inputs import Targets, as_dense, as_numbers, count_rows, take_rows
-from ._linear import LinearMap
+from ._inputs import Targets, as_dense, as_numbers
+from .linear import LinearMap
 
 # Trees and neighbours answer exactly 0 or 1, which would rule label sets out.
 MIN_PROBA = 1e-9
+# A linear classifier's columns, their weights, and its intercept.
+_Coefficients = tuple[np.ndarray, np.ndarray, float]
 
 
-def check_learner(estimator: Any, weighted: bool) -> None:
+class Learner(Protocol):
+    """A scikit-learn classifier that gives probabilities."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the classes (n,) of n rows."""
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probabilities (n, n_classes)."""
+
+
+def check_learner(estimator: object, weighted: bool) -> None:
     """Raise ``ValueError`` unless ``estimator`` gives probabilities and takes any weights."""
     if isinstance(estimator, type) or not hasattr(estimator, "fit"):
         raise ValueError(
             f"estimator must be a scikit-learn classifier, such as Logistic(); got {estimator!r}."
         )
-    if not hasattr(estimator, "predict_proba"):
+    if not _gives_probabilities(estimator):
         raise ValueError(
             f"{type(estimator).__name__} gives no probabilities: it has no predict_proba. "
             "Wrap it in sklearn.calibration.CalibratedClassifierCV, or choose another estimator."
@@ -36,10 +48,18 @@ def check_learner(estimator: Any, weighted: bool) -> None:
         _weight_argument(estimator)
 
 
-def _weight_argument(estimator: Any) -> str:
+def _gives_probabilities(estimator: object) -> bool:
+    if isinstance(estimator, Pipeline):
+        return _gives_probabilities(estimator[-1])
+    # A stack makes its default final estimator, a logistic regression, only when it is fitted.
+    return hasattr(estimator, "predict_proba") or getattr(estimator, "final_estimator", 0) is None
+
+
+def _weight_argument(estimator: object) -> str:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        return f"{name}__{_weight_argument(last)}"
+        argument = _weight_argument(last)
+        return argument if get_config()["enable_metadata_routing"] else f"{name}__{argument}"
     if hasattr(estimator, "estimator") and hasattr(estimator, "refit"):  # A parameter search.
         return _weight_argument(estimator.estimator)
     if not has_fit_parameter(estimator, "sample_weight"):
@@ -50,7 +70,9 @@ def _weight_argument(estimator: Any) -> str:
     return "sample_weight"
 
 
-def fit_copy(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None, seed: int) -> Any:
+def fit_copy(
+    estimator: BaseEstimator, X: Rows, y: np.ndarray, weights: np.ndarray | None, seed: int
+) -> BaseEstimator:
     """Fit a clone, with ``seed`` in place of every random state that was left unset."""
     model = clone(estimator)
     unset = [
@@ -72,7 +94,7 @@ def narrow_indices(X: Any) -> Any:
     return X
 
 
-def _with_context(X: Any, context: Any, allowed: np.ndarray) -> Any:
+def _with_context(X: Rows, context: Matrix | None, allowed: np.ndarray) -> Any:
     columns = np.flatnonzero(allowed)
     if not len(columns):
         return X
@@ -96,7 +118,7 @@ def _with_context(X: Any, context: Any, allowed: np.ndarray) -> Any:
 class EstimatorBank(Bank):
     """One fitted scikit-learn classifier per target, or None where ``constants`` stands in."""
 
-    models: list[Any]
+    models: list[Learner | None]
     constants: np.ndarray
     context_mask: np.ndarray
 
@@ -104,21 +126,21 @@ class EstimatorBank(Bank):
     def n_targets(self) -> int:
         return len(self.models)
 
-    def target_logits(self, t: int, X: Any, context: Any = None) -> np.ndarray:
-        if self.models[t] is None or not count_rows(X):
+    def target_logits(self, t: int, X: Rows, context: Matrix | None = None) -> np.ndarray:
+        if (model := self.models[t]) is None or not count_rows(X):
             return np.full(count_rows(X), self.constants[t])
         X = narrow_indices(_with_context(X, context, self.context_mask[t]))
-        logs = log_probabilities(self.models[t], X)
+        logs = log_probabilities(model, X)
         return logs[:, 1] - logs[:, 0]
 
-    def logits(self, X: Any, context: Any = None) -> np.ndarray:
+    def logits(self, X: Rows, context: Matrix | None = None) -> np.ndarray:
         logits = np.empty((count_rows(X), self.n_targets))
         for t in range(self.n_targets):
             logits[:, t] = self.target_logits(t, X, context)
         return logits
 
 
-def log_probabilities(model: Any, X: Any) -> np.ndarray:
+def log_probabilities(model: Learner, X: Rows) -> np.ndarray:
     """Return a fitted classifier's log probabilities, all finite."""
     proba = np.asarray(model.predict_proba(X), dtype=float)
     if np.isnan(proba).any():
@@ -130,13 +152,13 @@ def log_probabilities(model: Any, X: Any) -> np.ndarray:
 
 
 def fit_outside(
-    estimator: Any,
-    X: Any,
+    estimator: Learner,
+    X: Rows,
     targets: Targets,
-    context: Any,
+    context: Matrix | None,
     context_mask: np.ndarray,
     n_jobs: int | None,
-    random_state: Any,
+    random_state: Seed,
 ) -> Bank:
     """Fit one clone of ``estimator`` per target."""
     check_learner(estimator, targets.weights is not None)
@@ -157,15 +179,20 @@ def fit_outside(
     if linear:
         maps = dict(zip(varied, fitted, strict=True))
         return _join_linear(maps, constants, X.shape[1], context_mask.shape[1])
-    models = [None] * targets.n_targets
+    models: list[Learner | None] = [None] * targets.n_targets
     for t, model in zip(varied, fitted, strict=True):
         models[t] = model
     return EstimatorBank(models, constants, context_mask)
 
 
 def _fit_target(
-    estimator: Any, X: Any, target: Targets, context: Any, allowed: np.ndarray, seed: int
-) -> Any:
+    estimator: Learner,
+    X: Rows,
+    target: Targets,
+    context: Matrix | None,
+    allowed: np.ndarray,
+    seed: int,
+) -> Learner | _Coefficients:
     values, weights = (column[:, 0] for column in target.dense())
     X = _with_context(X, context, allowed)
     if not weights.all():
@@ -186,7 +213,7 @@ def _fit_target(
 
 
 def _join_linear(
-    maps: dict[int, Any], intercept: np.ndarray, n_features: int, n_context: int
+    maps: dict[int, _Coefficients], intercept: np.ndarray, n_features: int, n_context: int
 ) -> LinearBank:
     used = np.zeros(n_features + n_context, bool)
     for columns, _, _ in maps.values():

@@ -1,17 +1,14 @@
 """Ridge regression, with the size of its errors on unseen rows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
-from ..runtime import check_number
-from ._fitting import Settings, fit_linear
+from ..runtime import Matrix, Rows, check_number
+from ..splits import hold_out
 from ._inputs import Targets, as_dense, as_numbers
-from ._linear import LinearMap
-from ._losses import SquaredLoss
-from ._penalty import choose_C
+from .linear import LinearMap, Settings, SquaredLoss, choose_C, fit_linear
 
 # Up to these sizes one decomposition gives exact leave-one-out errors for every penalty.
 _MAX_EXACT_SIDE = 2_000
@@ -27,25 +24,30 @@ class RidgeModel:
     alpha: float
     residual_variance: np.ndarray
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Rows) -> np.ndarray:
         """Return the predictions (n, T)."""
         return self.map(X)
 
 
 def fit_ridge(
-    X: Any, targets: Any, alpha: float | str = "auto", sample_weight: Any = None
+    X: Rows,
+    targets: Rows,
+    alpha: float | str = "auto",
+    sample_weight: np.ndarray | None = None,
+    *,
+    groups: np.ndarray | None = None,
 ) -> RidgeModel:
     """Minimise ``sum(weight * error²) + alpha * ||coef||²`` for targets (n, T), with intercepts.
 
-    "auto" chooses one penalty for all targets. Errors are leave-one-out where that is affordable,
-    and otherwise come from a held-out fifth of the rows.
+    "auto" chooses one penalty for all targets. Errors are leave-one-out where that is affordable
+    and there are no ``groups``. Otherwise they come from a held-out fifth of the rows.
     """
     automatic = isinstance(alpha, str) and alpha == "auto"
     if not automatic:
         check_number('alpha, unless it is "auto",', alpha, 0)
     alphas = _ALPHAS if automatic else np.array([max(float(alpha), 1e-10)])
     X = as_numbers(X)
-    table = Targets(targets, X.shape[0], sample_weight)
+    table = Targets(targets, X.shape[0], sample_weight, groups)
     if table.weights is not None and not table.weights.all():
         rows = np.flatnonzero(table.weights)
         X, table = X[rows], table.take(rows)
@@ -56,13 +58,13 @@ def fit_ridge(
             LinearMap.constant(X.shape[1], mean), alphas[0].item(), np.ones(n_targets)
         )
     n_cells = n_rows * max(min(X.shape), n_targets * len(alphas))
-    if min(X.shape) <= _MAX_EXACT_SIDE and n_cells <= _MAX_EXACT_CELLS:
+    if groups is None and min(X.shape) <= _MAX_EXACT_SIDE and n_cells <= _MAX_EXACT_CELLS:
         return _fit_exactly(X.astype(float, copy=False), table, alphas)
     C = choose_C(SquaredLoss, X, table, False) if automatic else 1 / alphas[0].item()
     return _fit_iteratively(X, table, C)
 
 
-def _fit_exactly(X: Any, table: Targets, alphas: np.ndarray) -> RidgeModel:
+def _fit_exactly(X: Matrix, table: Targets, alphas: np.ndarray) -> RidgeModel:
     values = as_dense(table.values).astype(float)
     search = RidgeCV(alphas, store_cv_results=True).fit(X, values, sample_weight=table.weights)
     errors = search.cv_results_.reshape(table.n_rows, table.n_targets, -1).sum(axis=0)
@@ -73,10 +75,9 @@ def _fit_exactly(X: Any, table: Targets, alphas: np.ndarray) -> RidgeModel:
     return RidgeModel(fitted, float(search.alpha_), errors[:, best])
 
 
-def _fit_iteratively(X: Any, table: Targets, C: float) -> RidgeModel:
+def _fit_iteratively(X: Matrix, table: Targets, C: float) -> RidgeModel:
     settings = Settings(SquaredLoss, C, standardize=False, tol=1e-5)
-    order = np.random.default_rng(0).permutation(table.n_rows)
-    held_out, rest = map(np.sort, np.split(order, [max(1, table.n_rows // 5)]))
+    rest, held_out = hold_out(table.n_rows, max(1, table.n_rows // 5), groups=table.groups)
     partial, _ = fit_linear(settings, X[rest], table.take(rest))
     values, weights = table.take(held_out).dense()
     variance = np.average((partial(X[held_out]) - values) ** 2, axis=0, weights=weights)

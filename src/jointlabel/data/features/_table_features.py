@@ -1,16 +1,17 @@
 """The transformer from a raw table to numbers."""
 
 import os
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ...runtime import check_choice
+from ...runtime import Matrix, Rows, check_choice
 from .._cells import column_text
 from .._dataset import narrow_csr
 from .._label_spec import match_columns, require_columns
@@ -18,9 +19,10 @@ from .._options import listed, quoted, suggestion
 from ._embedding import Embedder
 from ._encoders import CategoryEncoder, DateEncoder, NumberEncoder
 from ._kinds import KINDS, find_kind
+from ._protocols import ColumnEncoder
 from ._text import TextEncoder
 
-_ENCODERS: dict[str, Any] = {
+_ENCODERS: dict[str, Callable[[pd.Series], ColumnEncoder]] = {
     "text": TextEncoder,
     "number": NumberEncoder,
     "category": CategoryEncoder,
@@ -67,7 +69,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.embed = embed
         self.columns = columns
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Rows, y: object = None) -> Self:
         """Find each column's kind, and learn its vocabulary or scale.
 
         Parameters
@@ -109,7 +111,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.n_features_in_ = len(kinds)
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Rows) -> Matrix:
         """Return the features of each row.
 
         Parameters
@@ -137,7 +139,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             return parts[0]
         return narrow_csr(sparse.vstack(parts)) if self._is_sparse() else np.vstack(parts)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """Return a name for each feature, which starts with its column's.
 
         Parameters
@@ -152,13 +154,13 @@ class TableFeatures(TransformerMixin, BaseEstimator):
                 names += [f"{column} embedding {index}" for index in range(self._embedder.width)]
         return np.array(names, dtype=object)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def _encode(self, table: pd.DataFrame) -> Any:
+    def _encode(self, table: pd.DataFrame) -> Matrix:
         blocks = []
         for (_, column), encoder in zip(table.items(), self._encoders.values(), strict=True):
             if not isinstance(encoder, TextEncoder):
@@ -192,13 +194,13 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return many or "text" in self.column_kinds_.values()
 
 
-def _is_one_column(X: Any) -> bool:
+def _is_one_column(X: Rows) -> bool:
     if isinstance(X, list | tuple):
         return not any(isinstance(row, list | tuple | dict | np.ndarray) for row in X[:1])
     return len(getattr(X, "shape", ())) == 1
 
 
-def _as_table(X: Any) -> pd.DataFrame:
+def _as_table(X: Rows) -> pd.DataFrame:
     """Return a DataFrame with distinct text names."""
     if X is None or isinstance(X, str | bytes | os.PathLike) or sparse.issparse(X):
         raise ValueError(

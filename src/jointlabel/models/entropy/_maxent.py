@@ -1,13 +1,17 @@
 """The maximum-entropy classifier."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import BaseEstimator, clone
 
-from ...distributions import LabelDistribution, complete_rows
-from ...learners import count_rows, fit_counts, resolve_learner, take_rows
+from ...distributions import LabelDistribution
+from ...labels import Labels
+from ...learners import CountModel, LinearBank, LinearMap, fit_counts, resolve_learner
 from ...maxent import (
     SUPPORTS,
     Prior,
@@ -20,12 +24,12 @@ from ...maxent import (
     finish,
     slack_sizes,
 )
-from ...runtime import check_choice, draw_seeds, require_memory
+from ...runtime import Rows, Seed, check_choice, count_rows, draw_seeds, require_memory
 from .._base import JointModel, TakesWeights
 from ._interactions import every_interaction, select_interactions
 from ._moments import InteractionMoments, Training
 from ._rescaling import Rescaling
-from ._selection import Trust, choose_trust
+from ._selection import SlackChoice, select_slack
 
 _SELECTION_TOL = 2e-3
 
@@ -88,22 +92,22 @@ class MaxEnt(TakesWeights, JointModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
         order: int = 2,
         support: str = "auto",
         prior: str = "labelsets",
         moments: str = "conditional",
         penalty: str = "scaled",
-        slack: Any = "auto",
+        slack: str | float | Sequence[float] = "auto",
         cardinality: tuple[int | None, int | None] | None = None,
-        count_estimator: Any = None,
+        count_estimator: BaseEstimator | str | None = None,
         solver: str = "auto",
         tol: float = 1e-5,
         max_steps: int | None = None,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.order = order
@@ -126,7 +130,7 @@ class MaxEnt(TakesWeights, JointModel):
         """The labels, pairs and triples in use."""
         return [tuple(label for label in term if label >= 0) for term in self._terms().tolist()]
 
-    def predict_joint(self, X: Any, counts: Any = None) -> LabelDistribution:
+    def predict_joint(self, X: Rows, counts: ArrayLike | None = None) -> LabelDistribution:
         """Give each row's distribution over whole label sets.
 
         Parameters
@@ -150,7 +154,44 @@ class MaxEnt(TakesWeights, JointModel):
         parts = self._map_chunks(self._solve, X, limits) or [self._solve(X, limits)]
         return self._hand_over(finish(Tilted.stack(parts), limits))
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def fit_fold(self, X: Rows, y: Rows) -> Self:
+        """Fit a new model to other rows, with this one's slack and rescaling.
+
+        Its C is this model's too, if ``estimator`` fixes one.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, m)
+        y : labels of shape (n, L)
+
+        Returns
+        -------
+        MaxEnt
+        """
+        model = clone(self).set_params(order=len(self.slack_), slack=self.slack_, n_jobs=None)
+        model.fit(X, y)._rescaling = self._rescaling
+        return model
+
+    def label_weights(self) -> LinearMap | None:
+        """Give the labels' log odds, before the joint reconciles them, as a linear function of X.
+
+        Returns
+        -------
+        LinearMap, or None if the base learner is not linear
+        """
+        if not isinstance(self._bank, LinearBank):
+            return None
+        raw, slope = self._bank.features, self._rescaling.slope
+        intercept = slope * raw.intercept + self._rescaling.offsets
+        return replace(raw, weights=slope * raw.weights, intercept=intercept)
+
+    def _fit(
+        self,
+        X: Rows,
+        Y: sparse.csr_array,
+        sample_weight: np.ndarray | None,
+        groups: np.ndarray | None = None,
+    ) -> None:
         check_choice("order", self.order, (1, 2, 3))
         check_choice("support", self.support, SUPPORTS)
         check_choice("prior", self.prior, ("labelsets", "uniform"))
@@ -159,7 +200,7 @@ class MaxEnt(TakesWeights, JointModel):
         automatic = isinstance(self.slack, str) and self.slack == "auto"
         sizes = np.empty(0) if automatic else slack_sizes(self.slack, self.order)
         [seed] = draw_seeds(self.random_state, 1)
-        training = Training(self.estimator, X, Y, sample_weight, self.n_jobs, seed)
+        training = Training(self.estimator, X, Y, sample_weight, groups, self.n_jobs, seed)
         self._prior = self._make_prior(training)
         allowed_counts(self._prior, self.cardinality)
 
@@ -167,28 +208,28 @@ class MaxEnt(TakesWeights, JointModel):
             interactions = every_interaction(Y.shape[1], self.order)
         else:
             interactions = select_interactions(Y, sample_weight, self.order)
-        training.learner = resolve_learner(self.estimator, X, Y, sample_weight)
+        training.learner = resolve_learner(self.estimator, X, Y, sample_weight, groups=groups)
         conditional = self.moments == "conditional"
-        trust = Trust(sizes, Rescaling.identity(Y.shape[1]), interactions)
+        choice = SlackChoice(sizes, Rescaling.identity(Y.shape[1]), interactions)
         if automatic:
             rough = replace(solver, tol=max(self.tol, _SELECTION_TOL))
-            trust = choose_trust(
+            choice = select_slack(
                 training, rough, self._make_prior, interactions, conditional=conditional
             )
 
-        self._bank = training.fit(Y, trust.warm_start)
-        self._rescaling = trust.rescaling
+        self._bank = training.fit(Y, choice.warm_start)
+        self._rescaling = choice.rescaling
         self._interactions = InteractionMoments(
-            training, trust.interactions, conditional=conditional
+            training, choice.interactions, conditional=conditional
         )
         self._counter = self._fit_counter(training)
-        self.slack_ = tuple(trust.sizes[: max(map(len, self.terms_))].tolist())
+        self.slack_ = tuple(choice.sizes[: max(map(len, self.terms_))].tolist())
 
-    def _joint(self, X: Any) -> LabelDistribution:
+    def _joint(self, X: Rows) -> LabelDistribution:
         limits = self._limits(X, None)
         return finish(self._solve(X, limits), limits)
 
-    def _solve(self, X: Any, limits: np.ndarray | None) -> Tilted:
+    def _solve(self, X: Rows, limits: np.ndarray | None) -> Tilted:
         singles = self._rescaling(self._bank.logits(X))
         moments = np.hstack([singles, self._interactions.estimate(X, singles)])
         # The last digits of a matrix product vary with the batch, and iterating would magnify that.
@@ -196,7 +237,7 @@ class MaxEnt(TakesWeights, JointModel):
         sizes = slack_sizes(self.slack_, len(self.slack_))
         return self._solver().solve(self._prior, self._terms(), moments, sizes, limits)
 
-    def _limits(self, X: Any, counts: Any) -> np.ndarray | None:
+    def _limits(self, X: Rows, counts: ArrayLike | None) -> np.ndarray | None:
         if counts is None and self._counter is not None:
             allowed = allowed_counts(self._prior, self.cardinality)
             counts = allowed[
@@ -204,17 +245,18 @@ class MaxEnt(TakesWeights, JointModel):
             ]
         return count_limits(self._prior, count_rows(X), self.cardinality, counts)
 
-    def _fit_counter(self, training: Training) -> Any:
+    def _fit_counter(self, training: Training) -> CountModel | None:
         if self.count_estimator is None:
             return None
-        counts = training.Y.sum(axis=1)
-        if not len(complete := complete_rows(training.Y)):
+        if not len(complete := Labels(training.Y).complete_rows()):
             raise ValueError("count_estimator needs at least one row with every label known.")
+        known = training.take(complete)
         return fit_counts(
             self.count_estimator,
-            take_rows(training.X, complete),
-            counts[complete].astype(int),
-            sample_weight=None if training.weights is None else training.weights[complete],
+            known.X,
+            known.Y.sum(axis=1),
+            sample_weight=known.weights,
+            groups=known.groups,
             random_state=training.seed,
         )
 

@@ -1,34 +1,36 @@
 """Classifiers that estimate the moments of pairs and triples."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
-from ...distributions import unknown_cells
-from ...learners import Bank, fit_bank, take_rows
+from ...labels import Labels
+from ...learners import Bank, fit_bank
 from ...maxent import members_hit, term_orders, term_values
-from ...runtime import draw_seeds, run_parallel
+from ...runtime import Rows, draw_seeds, run_parallel, take_rows
 
 
 @dataclass
 class Training:
     """Rows to learn from, with the learner and its settings."""
 
-    learner: Any
-    X: Any
+    learner: BaseEstimator | None
+    X: Rows
     Y: sparse.csr_array
     weights: np.ndarray | None
+    groups: np.ndarray | None
     n_jobs: int | None
     seed: int
 
     def take(self, rows: np.ndarray) -> "Training":
         """Keep some of the rows."""
         weights = None if self.weights is None else self.weights[rows]
+        groups = None if self.groups is None else self.groups[rows]
         X, Y = take_rows(self.X, rows), self.Y[rows]
-        return Training(self.learner, X, Y, weights, self.n_jobs, self.seed)
+        return replace(self, X=X, Y=Y, weights=weights, groups=groups)
 
     def fit(self, targets: sparse.csr_array, warm_start: Bank | None = None) -> Bank:
         """Fit one classifier for each column of ``targets``."""
@@ -58,7 +60,7 @@ class InteractionMoments:
         self.product_bank = training.fit(_products(training.Y, products)) if len(products) else None
         self.conditional_banks = self._fit_conditionals(training) if len(self.pairs) else []
 
-    def estimate(self, X: Any, singles: np.ndarray) -> np.ndarray:
+    def estimate(self, X: Rows, singles: np.ndarray) -> np.ndarray:
         """Return the moments (n, T) of ``terms``, given the single-label ones (n, L)."""
         moments = np.empty((len(singles), len(self.terms)))
         pairs = moments[:, : len(self.pairs)]
@@ -111,7 +113,6 @@ def _fit_partners(subset: Training, partners: np.ndarray) -> Bank | np.ndarray:
 def _products(Y: sparse.csr_array, terms: np.ndarray) -> sparse.csr_array:
     """Return each term's value (n, T), unknown wherever one of its labels is."""
     values = term_values(sparse.csr_array(Y == 1), terms)
-    gaps = unknown_cells(Y)
-    unknown = members_hit(gaps, terms).astype(np.float32)
+    unknown = members_hit(Labels(Y).unknown, terms).astype(np.float32)
     unknown.data[:] = np.nan
     return values + unknown

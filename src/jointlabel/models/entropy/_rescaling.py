@@ -1,14 +1,14 @@
-"""Correcting label probabilities that are all too bold, too timid, or too low for rare labels."""
+"""Correcting label probabilities that are overconfident, underconfident or biased by frequency."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+from scipy import optimize, sparse
 from scipy.special import expit, logit
 
 _MAX_CELLS = 200_000
-_N_STEPS = 8
-_STIFFNESS = 2.0
+# The penalty on moving away from the bank's own probabilities.
+_PENALTY = 2.0
 
 
 @dataclass
@@ -38,13 +38,15 @@ class Rescaling:
         truth, raw = truth[row, label], logits[row, label]
         weight = 1.0 if weights is None else weights[row] / weights.mean()
         design = np.array([raw, base[label], np.ones(len(raw))])
-        unchanged, solution = np.array([1.0, 0.0, 0.0]), np.array([0.5, 0.5, 0.0])
-        for _ in range(_N_STEPS):
-            chances = expit(solution @ design)
-            gradient = design @ (weight * (chances - truth)) + _STIFFNESS * (solution - unchanged)
-            hessian = (design * (weight * chances * (1 - chances))) @ design.T
-            step = np.linalg.solve(hessian + _STIFFNESS * np.eye(3), gradient)
-            solution -= step / max(1.0, 2 * np.abs(step).max())
+        unchanged = np.array([1.0, 0.0, 0.0])
+
+        def loss(solution: np.ndarray) -> tuple[float, np.ndarray]:
+            scores, change = solution @ design, solution - unchanged
+            log_loss = np.sum(weight * (np.logaddexp(0, scores) - truth * scores))
+            gradient = design @ (weight * (expit(scores) - truth)) + _PENALTY * change
+            return log_loss + _PENALTY * change @ change / 2, gradient
+
+        solution = optimize.minimize(loss, unchanged, jac=True, method="L-BFGS-B").x
         return cls(float(solution[0]), solution[1] * base + solution[2])
 
     def __call__(self, logits: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Choosing, on held-out training rows, how far to trust each kind of classifier."""
+"""Choosing, on held-out training rows, the slack of each order and which terms to keep."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...distributions import dense_labels
+from ...labels import Labels
 from ...learners import Bank
 from ...maxent import Prior, Solver, Tilted, every_term
+from ...splits import hold_out
 from ._moments import InteractionMoments, Training
 from ._rescaling import Rescaling
 
@@ -20,7 +21,7 @@ _LOG_LOSS_WEIGHT = 0.02
 _LEAST_RESCALING = 0.05
 # Pairs act on listed sets, so they are not worth fitting where sets hardly ever repeat.
 _LEAST_LISTED_SHARE = 0.1
-# From the most trusting to the least. For absolute slack, that is from the widest bound.
+# From the least slack to the most. For absolute slack, that is from the widest bound.
 _LABEL_SIZES = {
     "scaled": (0.01, 0.03, 0.1, 0.3, 1.0),
     "quadratic": (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1),
@@ -34,7 +35,7 @@ _PAIR_SIZES = {
 _START = 2
 
 
-class Trust(NamedTuple):
+class SlackChoice(NamedTuple):
     """The slack of each order, the label probabilities' rescaling, and the terms worth keeping."""
 
     sizes: np.ndarray
@@ -43,24 +44,25 @@ class Trust(NamedTuple):
     warm_start: Bank | None = None
 
 
-def choose_trust(
+def select_slack(
     training: Training,
     solver: Solver,
     make_prior: Callable[[Training], Prior],
     interactions: np.ndarray,
     *,
     conditional: bool,
-) -> Trust:
+) -> SlackChoice:
     """Pick what predicts held-out sets best. "No interactions" is among the choices."""
     label_sizes, pair_sizes = _LABEL_SIZES[solver.penalty], _PAIR_SIZES[solver.penalty]
     n_rows, n_labels = training.Y.shape
     usable = np.arange(n_rows) if training.weights is None else np.flatnonzero(training.weights)
     if len(usable) < _MIN_ROWS:
         sizes = np.array([label_sizes[_START], pair_sizes[_START], pair_sizes[_START]])
-        return Trust(sizes, Rescaling.identity(n_labels), interactions)
-    order = np.random.default_rng(training.seed).permutation(usable)
-    held_rows, rest_rows = np.split(order, [min(len(usable) // 5, _MAX_HELD_OUT)])
-    held, rest = training.take(held_rows), training.take(np.sort(rest_rows))
+        return SlackChoice(sizes, Rescaling.identity(n_labels), interactions)
+    size = min(len(usable) // 5, _MAX_HELD_OUT)
+    split = hold_out(n_rows, size, groups=training.groups, among=usable, random_state=training.seed)
+    rest_rows = np.intersect1d(split.train, usable)
+    held, rest = training.take(split.test), training.take(rest_rows)
     prior, bank = make_prior(rest), rest.fit(rest.Y)
     logits, terms = bank.logits(held.X), every_term(n_labels, 1)
 
@@ -74,10 +76,10 @@ def choose_trust(
         if best[0] < alone:
             (alone, labels), rescaling, trials = best, fitted, rescaled
     if not len(interactions) or np.exp(prior.log_weights).sum() < _LEAST_LISTED_SHARE:
-        return Trust(np.full(3, labels), rescaling, interactions[:0], bank)
+        return SlackChoice(np.full(3, labels), rescaling, interactions[:0], bank)
 
     if len(rest_rows) > _MAX_PAIR_ROWS:
-        rest = training.take(np.sort(rest_rows[:_MAX_PAIR_ROWS]))
+        rest = rest.take(np.linspace(0, len(rest_rows) - 1, _MAX_PAIR_ROWS).astype(int))
     estimates = InteractionMoments(rest, interactions, conditional=conditional)
     moments = np.hstack([trials.moments, estimates.estimate(held.X, trials.moments)])
     paired = _Trials(solver, prior, np.concatenate([terms, interactions]), moments, held)
@@ -85,11 +87,11 @@ def choose_trust(
         paired.start = np.pad(trials.start, ((0, 0), (0, len(interactions))))
     together, pairs = _descend(lambda size: paired.loss(labels, size), pair_sizes)
     if together >= alone:
-        return Trust(np.full(3, labels), rescaling, interactions[:0], bank)
+        return SlackChoice(np.full(3, labels), rescaling, interactions[:0], bank)
     # Pairs mean little unless their labels are held too, so the labels may need less slack.
     start = label_sizes.index(labels)
     _, labels = _descend(lambda size: paired.loss(size, pairs), label_sizes[: start + 1], start)
-    return Trust(np.array([labels, pairs, pairs]), rescaling, interactions, bank)
+    return SlackChoice(np.array([labels, pairs, pairs]), rescaling, interactions, bank)
 
 
 @dataclass
@@ -115,12 +117,13 @@ class _Trials:
 
 
 def _loss(joint: Tilted, held: Training) -> float:
-    """Return the Brier score of whole sets, cut to the mode's square, plus a little log-loss.
+    """Return the Brier score of whole sets plus a little log-loss.
 
-    Log-loss alone is ruled by the sets that no setting gets right, and so favours vague models. It
+    The Brier score's sum of squared probabilities is taken as that of the best set alone. Log-loss
+    by itself is ruled by the sets that no setting gets right, and so favours vague models. It
     still has to decide where exact hits are too rare to count.
     """
-    cells = dense_labels(held.Y)
+    cells = Labels(held.Y).codes()
     log_probs, log_best = np.empty((2, len(joint)))
     for rows, part in joint._parts():
         log_probs[rows], log_best[rows] = part._log_evidence(cells[rows]), part._log_best()

@@ -1,13 +1,14 @@
 """Choosing one penalty for a bank of linear models on held-out training rows."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from ...runtime import Matrix
+from ...splits import make_folds
+from .._inputs import Targets
 from ._design import make_design
-from ._inputs import Targets
 from ._lanes import LANES
 from ._losses import Loss
 from ._newton import Newton
@@ -20,7 +21,7 @@ _MIN_ROWS, _MAX_ROWS = 5_000, 30_000
 _MAX_FITS = 4 * LANES
 
 
-def choose_C(loss: type[Loss], X: Any, targets: Targets, standardize: bool) -> float:
+def choose_C(loss: type[Loss], X: Matrix, targets: Targets, standardize: bool) -> float:
     """Return the C, from 1e-4 to 1e6, with the least held-out error.
 
     A fit that holds rows out is one more target, with zero weight on them, so all folds go through
@@ -37,7 +38,7 @@ def choose_C(loss: type[Loss], X: Any, targets: Targets, standardize: bool) -> f
     columns, folds = _plan_fits(targets, n_fits)
     design = make_design(X, None, targets.row_weights, standardize, len(columns))
     values, weights = targets.take(columns=columns).dense(design.dtype)
-    held_out = _assign_folds(X)[:, None] == folds
+    held_out = _assign_folds(X, targets.groups)[:, None] == folds
     training = weights * ~held_out
     # A fit that sees one value only learns nothing at any C.
     seen = training > 0
@@ -93,7 +94,7 @@ def _best_exponent(errors: list[float], measure: Callable[[float], float]) -> fl
     return round(4 * np.clip(vertex, nearest[0], nearest[2])) / 4
 
 
-def _sample_rows(X: Any, targets: Targets) -> tuple[Any, Targets, float]:
+def _sample_rows(X: Matrix, targets: Targets) -> tuple[Matrix, Targets, float]:
     """Return the rows to search on, and their share of all rows that have weight."""
     rows = np.arange(targets.n_rows)
     if targets.row_weights is not None:
@@ -119,12 +120,18 @@ def _plan_fits(targets: Targets, n_fits: int) -> tuple[np.ndarray, np.ndarray]:
     return columns, np.arange(len(columns)) % _N_FOLDS
 
 
-def _assign_folds(X: Any) -> np.ndarray:
-    """Deal rows into folds by their content, so that order is irrelevant and copies stay together.
+def _assign_folds(X: Matrix, groups: np.ndarray | None) -> np.ndarray:
+    """Return each row's fold.
 
-    Where nearly every row has copies, as with a few categories, new rows will have them too, and
-    copies are dealt apart.
+    Without groups, rows are dealt by their content, so that their order does not matter and a
+    weight of 2 acts as a copy. Copies stay together unless nearly every row has some, as with a few
+    categories, since new rows will then have copies too.
     """
+    if groups is not None:
+        folds = np.empty(len(groups), int)
+        for number, split in enumerate(make_folds(len(groups), _N_FOLDS, groups=groups)):
+            folds[split.test] = number
+        return folds
     probe = np.random.default_rng(0).normal(size=X.shape[1])
     keys = X @ probe if sparse.issparse(X) else np.einsum("ij,j->i", X, probe)
     distinct, rank = np.unique(keys, return_inverse=True)

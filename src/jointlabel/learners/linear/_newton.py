@@ -7,7 +7,7 @@ all. Variables are shaped (n_columns + 1, width), with the intercepts last.
 import numpy as np
 
 from ._design import Design
-from ._kernels import add_scaled, advance, aligned_zeros, dots, turn
+from ._loops import add_scaled, advance, aligned_zeros, dots, turn
 from ._losses import Loss
 
 _MAX_CONJUGATE_STEPS = 250

@@ -3,22 +3,22 @@
 All of this is a change of variables, which the penalty follows, so the optimum stays the same.
 """
 
-from typing import Any
+from abc import ABC, abstractmethod
 
 import numpy as np
 from scipy import sparse
 
-from ..runtime import row_chunks
-from ._inputs import as_dense, used_columns
-from ._kernels import aligned_zeros, gather, padded, scatter
+from ...runtime import Matrix, row_chunks
+from .._inputs import as_dense, used_columns
 from ._lanes import LANES
+from ._loops import aligned_zeros, gather, padded, scatter
 
 # Up to this many values, solving to the last digit in float64 costs next to nothing.
 _EXACT_SIZE = 10_000
 _ROTATION_ROWS = 10_000
 
 
-class Design:
+class Design(ABC):
     """The matrix ``(X[:, columns] - shift) @ transform``, and the way back to X's units.
 
     Attributes
@@ -27,29 +27,28 @@ class Design:
     penalty : each solver variable's penalty at ``C=1``.
     """
 
-    matrix: Any
     columns: np.ndarray
     shift: np.ndarray
     scale: np.ndarray
     penalty: np.ndarray
-    dtype: Any
+    dtype: type[np.floating]
 
     @property
     def exact(self) -> bool:
         """Whether the problem is small enough to solve in double precision."""
         return self.dtype == np.float64
 
+    @abstractmethod
     def forward(self, weights: np.ndarray, out: np.ndarray) -> None:
         """Set ``out`` to the matrix times ``weights``."""
-        raise NotImplementedError
 
+    @abstractmethod
     def backward(self, rows: np.ndarray, out: np.ndarray) -> None:
         """Add the transposed matrix times ``rows`` to ``out``."""
-        raise NotImplementedError
 
+    @abstractmethod
     def diagonal(self, curvature: np.ndarray, out: np.ndarray) -> None:
         """Set ``out`` to about the diagonal of each target's Hessian."""
-        raise NotImplementedError
 
     def to_original(self, weights: np.ndarray) -> np.ndarray:
         """Return the solver's weights in X's units."""
@@ -61,7 +60,11 @@ class Design:
 
 
 def make_design(
-    X: Any, context: Any, row_weights: np.ndarray | None, standardize: bool, n_targets: int
+    X: Matrix,
+    context: Matrix | None,
+    row_weights: np.ndarray | None,
+    standardize: bool,
+    n_targets: int,
 ) -> Design:
     """Prepare X, followed by any context columns, for fitting ``n_targets``."""
     share = np.ones(X.shape[0]) if row_weights is None else row_weights
@@ -93,7 +96,7 @@ def _is_wide(weights: np.ndarray) -> bool:
 
 
 class _SparseDesign(Design):
-    def __init__(self, X: Any, share: np.ndarray, standardize: bool) -> None:
+    def __init__(self, X: sparse.csr_array, share: np.ndarray, standardize: bool) -> None:
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
@@ -206,7 +209,7 @@ class _DenseDesign(Design):
             self.matrix[rows] = values
             self.variance += share[rows].astype(precision) @ np.square(values, out=values)
 
-    def _centred(self, X: np.ndarray, dtype: Any) -> np.ndarray:
+    def _centred(self, X: np.ndarray, dtype: type[np.floating]) -> np.ndarray:
         values = (X if len(self.columns) == X.shape[1] else X[:, self.columns]) - self.shift
         values *= 1 / self.unit
         return values.astype(dtype, copy=False)

@@ -2,17 +2,16 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..runtime import require_memory, run_parallel
+from ...runtime import Matrix, require_memory, run_parallel
+from .._inputs import Targets
 from ._design import Design, make_design
-from ._inputs import Targets
 from ._lanes import LANES
-from ._linear import LinearMap
 from ._losses import Loss, SoftmaxLoss
+from ._map import LinearMap
 from ._newton import Newton
 
 # Blocks are as wide as stays in the processor's cache.
@@ -34,11 +33,11 @@ class Settings:
 
 def fit_linear(
     settings: Settings,
-    X: Any,
+    X: Matrix,
     targets: Targets,
     *,
     chosen: np.ndarray | None = None,
-    context: Any = None,
+    context: Matrix | None = None,
     context_mask: np.ndarray | None = None,
     warm_start: LinearMap | None = None,
     n_jobs: int | None = None,

@@ -1,12 +1,12 @@
 """A fitted linear function of X, as plain arrays."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ._inputs import as_numbers, used_columns
+from ...runtime import Rows
+from .._inputs import as_numbers, used_columns
 
 
 @dataclass(eq=False)
@@ -30,8 +30,12 @@ class LinearMap:
         weights = np.ascontiguousarray(coefficients[:, columns].T)
         return cls(coefficients.shape[1], columns, weights, intercept)
 
-    def __call__(self, X: Any, outputs: slice = slice(None)) -> np.ndarray:
+    def __call__(self, X: Rows, outputs: slice = slice(None)) -> np.ndarray:
         """Return the values (n_rows, n_outputs), in float64."""
+        return self.contributions(X, outputs) + self.intercept[outputs]
+
+    def contributions(self, X: Rows, outputs: slice = slice(None)) -> np.ndarray:
+        """Return what X adds to the intercepts, shaped (n_rows, n_outputs)."""
         X = as_numbers(X)
         if X.shape[1] != self.n_features:
             raise ValueError(f"X has {X.shape[1]} features; the model has {self.n_features}.")
@@ -43,7 +47,7 @@ class LinearMap:
             used, indices = used_columns(X)
             X = sparse.csr_array((X.data, indices, X.indptr), shape=(X.shape[0], len(used)))
             weights = weights[used]
-        return X @ weights.astype(float, copy=False) + self.intercept[outputs]
+        return X @ weights.astype(float, copy=False)
 
     def coefficients(self) -> np.ndarray:
         """Return the weights of all features, shaped (n_outputs, n_features)."""

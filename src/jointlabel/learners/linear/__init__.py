@@ -1,0 +1,17 @@
+"""The solver for many penalised linear models on one matrix, and the map that it returns."""
+
+from ._fitting import Settings, fit_linear
+from ._losses import BinaryLoss, PoissonLoss, SoftmaxLoss, SquaredLoss
+from ._map import LinearMap
+from ._penalty import choose_C
+
+__all__ = [
+    "BinaryLoss",
+    "LinearMap",
+    "PoissonLoss",
+    "Settings",
+    "SoftmaxLoss",
+    "SquaredLoss",
+    "choose_C",
+    "fit_linear",
+]
