@@ -2,6 +2,7 @@
 
 from ._calibration import calibration_curve, calibration_error
 from ._catalogue import METRICS, Metric, find_metric, find_metrics
+from ._ranking import label_propensities
 from ._responses import final_step, joint_of, probabilities_of, ranking_of
 from ._score import ZERO_DIVISION_RULES, Scores, score
 from ._scorer import make_scorer
@@ -20,6 +21,7 @@ __all__ = [
     "find_metric",
     "find_metrics",
     "joint_of",
+    "label_propensities",
     "label_ratios",
     "make_scorer",
     "probabilities_of",

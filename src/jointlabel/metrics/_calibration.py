@@ -1,14 +1,13 @@
 """How well confidences match the share of answers that are right."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..runtime import check_number
 
 
 def calibration_curve(
-    confidence: Any, correct: Any, n_bins: int = 5
+    confidence: ArrayLike, correct: ArrayLike, n_bins: int = 5
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the mean confidence, the accuracy and the number of rows in bins of equal size.
 
@@ -29,7 +28,7 @@ def calibration_curve(
     return means[:, 0], means[:, 1], np.array([len(rows) for rows in bins])
 
 
-def calibration_error(confidence: Any, correct: Any, n_bins: int = 5) -> float:
+def calibration_error(confidence: ArrayLike, correct: ArrayLike, n_bins: int = 5) -> float:
     """Return the mean gap between confidence and accuracy, over bins of equal size."""
     claimed, achieved, sizes = calibration_curve(confidence, correct, n_bins)
     return float(np.average(np.abs(claimed - achieved), weights=sizes))

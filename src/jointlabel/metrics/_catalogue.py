@@ -17,8 +17,16 @@ class Metric(NamedTuple):
     is_share: bool = True
 
 
-def _precision_at(k: int) -> Metric:
-    return Metric(f"precision_at_{k}", f"Precision at {k}", "scores")
+_AT_K = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "ndcg": "nDCG",
+    "propensity_precision": "Propensity-scored precision",
+}
+
+
+def _at(k: int, kind: str) -> Metric:
+    return Metric(f"{kind}_at_{k}", f"{_AT_K[kind]} at {k}", "scores")
 
 
 _AVERAGES = {"": "Per-row", "micro_": "Micro", "macro_": "Macro", "weighted_": "Weighted"}
@@ -38,7 +46,7 @@ METRICS = {
         Metric("coverage", "Coverage", "scores", is_loss=True, is_share=False),
         Metric("one_error", "One-error", "scores", is_loss=True),
         Metric("average_precision", "Average precision", "scores"),
-        *map(_precision_at, (1, 3, 5)),
+        *(_at(k, kind) for kind in _AT_K for k in (1, 3, 5)),
         Metric("micro_auc", "Micro AUC", "scores"),
         Metric("macro_auc", "Macro AUC", "scores"),
     ]
@@ -49,8 +57,8 @@ def find_metric(name: str) -> Metric:
     """Return the metric of that name, or raise an error that lists them all."""
     if name in METRICS:
         return METRICS[name]
-    if match := re.fullmatch(r"precision_at_([1-9]\d*)", str(name)):
-        return _precision_at(int(match[1]))
+    if match := re.fullmatch(rf"({'|'.join(_AT_K)})_at_([1-9]\d*)", str(name)):
+        return _at(int(match[2]), match[1])
     raise ValueError(f"There is no metric {name!r}. Choose from: {', '.join(METRICS)}.")
 
 

@@ -1,13 +1,15 @@
 """Reading answers in one shape from any fitted scikit-learn estimator."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
+from ..distributions import LabelDistribution
+from ..runtime import Rows
 
-def final_step(model: Any, X: Any) -> tuple[Any, Any]:
+
+def final_step(model: BaseEstimator, X: Rows) -> tuple[BaseEstimator, Rows]:
     """Look inside pipelines and searches, and return the last estimator with the X that it sees."""
     while True:
         if isinstance(model, Pipeline):
@@ -21,13 +23,13 @@ def final_step(model: Any, X: Any) -> tuple[Any, Any]:
             return model, X
 
 
-def joint_of(model: Any, X: Any) -> Any:
+def joint_of(model: BaseEstimator, X: Rows) -> LabelDistribution | None:
     """Return the model's distribution over label sets, or None if it has none."""
     model, X = final_step(model, X)
     return model.predict_joint(X) if hasattr(model, "predict_joint") else None
 
 
-def probabilities_of(model: Any, X: Any) -> np.ndarray | None:
+def probabilities_of(model: BaseEstimator, X: Rows) -> np.ndarray | None:
     """Return each label's probability as (n, L), or None if the model gives none."""
     if not hasattr(model, "predict_proba"):
         return None
@@ -39,7 +41,7 @@ def probabilities_of(model: Any, X: Any) -> np.ndarray | None:
     return answer.toarray() if sparse.issparse(answer) else np.asarray(answer, float)
 
 
-def ranking_of(model: Any, X: Any) -> np.ndarray | None:
+def ranking_of(model: BaseEstimator, X: Rows) -> np.ndarray | None:
     """Return probabilities or, failing that, decision values as (n, L), or None."""
     if not hasattr(model, "predict_proba") and hasattr(model, "decision_function"):
         return np.asarray(model.decision_function(X), float)

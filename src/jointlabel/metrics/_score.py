@@ -1,15 +1,17 @@
 """Many metrics at once."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..runtime import check_choice
+from ..distributions import LabelDistribution
+from ..labels import Labels
+from ..runtime import Rows, check_choice
 from ._catalogue import METRICS, Metric, find_metrics
-from ._inputs import names_of, read_truth
-from ._ranking import auc, precision_at, ranking_scores
-from ._sets import count, label_ratios, set_scores
+from ._inputs import names_of, read_truth, read_weights
+from ._ranking import Ranking
+from ._sets import count, known_cells, label_ratios, set_scores
 
 ZERO_DIVISION_RULES = ("auto", 0, 1)
 _ARGUMENTS = {"sets": "Y_pred", "scores": "probabilities or joint", "joint": "joint"}
@@ -24,18 +26,20 @@ class Scores(dict[str, float]):
         For each macro average that left labels out, their names (or column numbers).
     """
 
-    undefined_labels: dict[str, list[Any]]
+    undefined_labels: dict[str, list[str | int]]
 
 
 def score(
-    Y_true: Any,
-    Y_pred: Any = None,
+    Y_true: Rows | Labels,
+    Y_pred: Rows | Labels | None = None,
     *,
-    probabilities: Any = None,
-    joint: Any = None,
+    probabilities: Rows | None = None,
+    joint: LabelDistribution | None = None,
     metrics: Iterable[str] | None = None,
     label_names: Sequence[str] | None = None,
     zero_division: str | float = "auto",
+    sample_weight: Rows | None = None,
+    propensities: ArrayLike | None = None,
 ) -> Scores:
     """Score predicted label sets, probabilities and distributions.
 
@@ -46,10 +50,10 @@ def score(
     Y_pred : the same kinds, optional
         Gives ``exact_match``, ``hamming_loss``, ``jaccard``, and ``precision``, ``recall`` and
         ``f1``, each per row and with the prefixes ``micro_``, ``macro_`` and ``weighted_``.
-    probabilities : array of shape (n, L), optional
+    probabilities : array or sparse matrix of shape (n, L), optional
         Or any scores that rank labels; by default the marginals of ``joint``. Gives
         ``ranking_loss``, ``coverage``, ``one_error``, ``average_precision``, ``precision_at_K``,
-        ``micro_auc`` and ``macro_auc``.
+        ``recall_at_K``, ``ndcg_at_K``, ``micro_auc`` and ``macro_auc``.
     joint : LabelDistribution, optional
         Gives ``log_loss``, the mean of −ln P(true set). It is infinite if one is impossible.
     metrics : list of str, optional
@@ -61,6 +65,10 @@ def score(
         Under "auto", a row that is rightly left empty scores 1, and any other 0/0 scores 0. Macro
         averages leave out labels that are neither true nor predicted, and macro recall those that
         are never true. With 0 or 1, every 0/0 takes that value, as in scikit-learn.
+    sample_weight : array of shape (n,), optional
+        A row counts as that many rows.
+    propensities : array of shape (L,), optional
+        From ``jointlabel.metrics.label_propensities``. Gives ``propensity_precision_at_K``.
 
     Returns
     -------
@@ -70,42 +78,46 @@ def score(
     check_choice("zero_division", zero_division, ZERO_DIVISION_RULES)
     if label_names is None and joint is not None:
         label_names = names_of(joint.label_names)
-    reader = read_truth(Y_true, Y_pred, label_names)
-    truth, names = reader.Y, reader.names
+    truth = read_truth(Y_true, Y_pred, label_names)
+    labels = truth.labels
     given = {
         "sets": Y_pred is not None,
         "scores": probabilities is not None or joint is not None,
         "joint": joint is not None,
     }
-    wanted = _choose(metrics, given)
+    wanted = _choose(metrics, given, propensities is not None)
     needs = {metric.needs for metric in wanted}
-    rows = ~np.isnan(truth).all(axis=1)
-    if not rows.any():
+    weights = read_weights(sample_weight, len(labels)) * (known_cells(labels, 1) > 0)
+    if not weights.any():
         raise ValueError("Y_true has no known label to score.")
 
     values: dict[str, float] = {}
     by_label: dict[str, np.ndarray] = {}
     if "sets" in needs:
-        predicted = reader.align_sets(Y_pred)
-        values |= set_scores(truth[rows], predicted[rows], zero_division)
-        by_label |= label_ratios(count(truth, predicted, 0), zero_division)
+        predicted = truth.align_sets(Y_pred)
+        values |= set_scores(labels, predicted, weights, zero_division)
+        by_label |= label_ratios(count(labels, predicted, 0, weights), zero_division)
     if "scores" in needs:
-        ranking = reader.align_scores(joint.marginals() if probabilities is None else probabilities)
-        if any(metric.name == "macro_auc" for metric in wanted):
-            by_label["auc"] = areas = np.array(list(map(auc, truth.T, ranking.T)))
-            values["macro_auc"] = np.nan if np.isnan(areas).all() else float(np.nanmean(areas))
-        values |= _rank(wanted, truth, ranking)
-    if "joint" in needs:
-        values["log_loss"] = float(-reader.log_prob(joint)[rows].mean())
+        if probabilities is None and joint is not None:
+            probabilities = joint.marginals()
+        ranking = Ranking(labels, truth.align_scores(probabilities), weights)
+        chances = None if propensities is None else truth.align_propensities(propensities)
+        values |= {m.name: _rank(m.name, ranking, chances) for m in wanted if m.needs == "scores"}
+        if "macro_auc" in values:
+            by_label["auc"] = ranking.label_aucs
+    if "joint" in needs and joint is not None:
+        counted = weights > 0
+        log_probs = truth.log_prob(joint)[counted]
+        values["log_loss"] = float(-np.average(log_probs, weights=weights[counted]))
 
     scores = Scores(
         (metric.name, values[metric.name])
         for metric in wanted
         if metrics is not None or not np.isnan(values[metric.name])
     )
-    never_known = np.isnan(truth).all(axis=0)
+    never_known = known_cells(labels, 0) == 0
     scores.undefined_labels = {
-        f"macro_{name}": [names[j] if names else int(j) for j in left_out]
+        f"macro_{name}": [labels.names[j] if labels.names else int(j) for j in left_out]
         for name, ratios in by_label.items()
         if len(left_out := np.flatnonzero(np.isnan(ratios) | never_known))
         and any(metric.name == f"macro_{name}" for metric in wanted)
@@ -113,28 +125,29 @@ def score(
     return scores
 
 
-def _choose(names: Iterable[str] | None, given: dict[str, bool]) -> list[Metric]:
+def _choose(
+    names: Iterable[str] | None, given: dict[str, bool], has_propensities: bool
+) -> list[Metric]:
+    def lacks(metric: Metric) -> str | None:
+        if not given[metric.needs]:
+            return _ARGUMENTS[metric.needs]
+        needs_propensities = metric.name.startswith("propensity_")
+        return "propensities" if needs_propensities and not has_propensities else None
+
     if not any(given.values()):
         raise ValueError("There is nothing to score. Give Y_pred, probabilities or joint.")
     if names is None:
-        return [metric for metric in METRICS.values() if given[metric.needs]]
+        return [metric for metric in METRICS.values() if not lacks(metric)]
     wanted = find_metrics(names)
     for metric in wanted:
-        if not given[metric.needs]:
-            raise ValueError(f"{metric.name} needs the argument {_ARGUMENTS[metric.needs]}.")
+        if argument := lacks(metric):
+            raise ValueError(f"{metric.name} needs the argument {argument}.")
     return wanted
 
 
-def _rank(wanted: list[Metric], truth: np.ndarray, ranking: np.ndarray) -> dict[str, float]:
-    values: dict[str, float] = {}
-    for metric in wanted:
-        if metric.name in ("ranking_loss", "coverage", "average_precision"):
-            if metric.name not in values:
-                values |= ranking_scores(truth, ranking)
-        elif metric.name == "one_error":
-            values[metric.name] = 1 - precision_at(1, truth, ranking)
-        elif metric.name == "micro_auc":
-            values[metric.name] = auc(truth, ranking)
-        elif metric.name.startswith("precision_at_"):
-            values[metric.name] = precision_at(int(metric.name.split("_")[-1]), truth, ranking)
-    return values
+def _rank(name: str, ranking: Ranking, propensities: np.ndarray | None) -> float:
+    """Call the method of ``ranking`` that a metric is named after."""
+    kind, _, k = name.partition("_at_")
+    if kind == "propensity_precision" and propensities is not None:
+        return ranking.propensity_precision_at(int(k), propensities)
+    return getattr(ranking, f"{kind}_at")(int(k)) if k else getattr(ranking, name)()

@@ -1,9 +1,12 @@
 """The metrics as scikit-learn scorers."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Self
 
-from ..runtime import check_choice
+from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from ..runtime import Rows, check_choice
 from ._catalogue import find_metric
 from ._inputs import names_of
 from ._responses import final_step, joint_of, ranking_of
@@ -27,14 +30,32 @@ def make_scorer(name: str, *, zero_division: str | float = "auto") -> "Scorer":
     return Scorer(name, zero_division)
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Scorer:
-    """A picklable ``scorer(estimator, X, Y)``."""
+    """A picklable ``scorer(estimator, X, Y, sample_weight=None)``."""
 
     name: str
     zero_division: str | float
+    weight_request: bool | str | None = field(default=None, repr=False, compare=False)
 
-    def __call__(self, estimator: Any, X: Any, Y: Any) -> float:
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether metadata routing should pass row weights, or under which other name."""
+        self.weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Return the request that scikit-learn's metadata routing reads."""
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=self.weight_request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """Answer the question that a search puts to each scorer in a dict."""
+        return True
+
+    def __call__(
+        self, estimator: BaseEstimator, X: Rows, Y: Rows, sample_weight: Rows | None = None
+    ) -> float:
         """Score a fitted estimator on the rows ``X``, whose true labels are ``Y``."""
         metric = find_metric(self.name)
         model, X = final_step(estimator, X)
@@ -54,6 +75,7 @@ class Scorer:
             metrics=[self.name],
             label_names=names_of(getattr(model, "label_names_", None)),
             zero_division=self.zero_division,
+            sample_weight=sample_weight,
             **{argument: answer},
         )[self.name]
         return -value if metric.is_loss else value

@@ -3,6 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
+
+from ..labels import Labels
+from ..runtime import Matrix
 
 RATIOS = ("precision", "recall", "f1")
 
@@ -24,13 +28,28 @@ class Counts(NamedTuple):
             "jaccard": (self.hits, either - self.hits),
         }[name]
         fallback = np.where(either > 0, 0, np.nan) if zero_division == "auto" else zero_division
-        return np.where(denominator > 0, numerator / np.maximum(denominator, 1), fallback)
+        return np.where(
+            denominator > 0, numerator / np.where(denominator, denominator, 1), fallback
+        )
 
 
-def count(truth: np.ndarray, predicted: np.ndarray, axis: int | None) -> Counts:
-    """Count along ``axis``, leaving out the cells where ``truth`` is NaN."""
-    on, said = truth == 1, (predicted == 1) & ~np.isnan(truth)
-    return Counts((on & said).sum(axis), on.sum(axis), said.sum(axis))
+def count(
+    truth: Matrix | Labels, predicted: Matrix, axis: int | None, weights: np.ndarray | None = None
+) -> Counts:
+    """Count along ``axis``, leaving out unknown cells. ``weights`` has one number a row."""
+    labels, said = Labels.parse(truth), sparse.csr_array(predicted) == 1
+    on, said = labels.on, said > labels.unknown
+    tallies = on.multiply(said), on, said
+    scale = np.ones(len(labels), np.int64) if weights is None else weights
+    if axis == 0:
+        return Counts(*(scale @ cells for cells in tallies))
+    by_row = [scale * cells.sum(axis=1) for cells in tallies]
+    return Counts(*(by_row if axis == 1 else map(np.sum, by_row)))
+
+
+def known_cells(truth: Labels, axis: int) -> np.ndarray:
+    """Return the number of known cells in each column (axis 0) or row (axis 1)."""
+    return truth.shape[axis] - truth.unknown.sum(axis=axis)
 
 
 def label_ratios(counts: Counts, zero_division: str | float) -> dict[str, np.ndarray]:
@@ -42,21 +61,24 @@ def label_ratios(counts: Counts, zero_division: str | float) -> dict[str, np.nda
 
 
 def set_scores(
-    truth: np.ndarray, predicted: np.ndarray, zero_division: str | float
+    truth: Labels, predicted: Matrix, weights: np.ndarray, zero_division: str | float
 ) -> dict[str, float]:
-    """Return every score of predicted sets. Each row must have a known cell."""
-    rows, labels, cells = (count(truth, predicted, axis) for axis in (1, 0, None))
+    """Return every score of predicted sets. A row with no known cell must have no weight."""
+    rows, labels = count(truth, predicted, 1), count(truth, predicted, 0, weights)
+    cells = Counts(*map(np.sum, labels))
     mistakes = rows.true + rows.predicted - 2 * rows.hits
     scores = {
-        "exact_match": np.mean(mistakes == 0),
-        "hamming_loss": mistakes.sum() / np.sum(~np.isnan(truth)),
+        "exact_match": np.average(mistakes == 0, weights=weights),
+        "hamming_loss": weights @ mistakes / (weights @ known_cells(truth, 1)),
     }
     for name in ("jaccard", *RATIOS):
-        scores[name] = np.nan_to_num(rows.ratio(name, zero_division), nan=1).mean()
+        by_row = np.nan_to_num(rows.ratio(name, zero_division), nan=1)
+        scores[name] = np.average(by_row, weights=weights)
+    ever_known = known_cells(truth, 0) > 0
     for name, by_label in label_ratios(labels, zero_division).items():
         micro = np.nan_to_num(cells.ratio(name, zero_division), nan=1)
         scores[f"micro_{name}"] = micro
-        defined = ~np.isnan(by_label) & ~np.isnan(truth).all(axis=0)
+        defined = ~np.isnan(by_label) & ever_known
         # Where no label is ever true there is nothing to average, and the pooled score stands in.
         scores[f"macro_{name}"] = by_label[defined].mean() if defined.any() else micro
         scores[f"weighted_{name}"] = (

@@ -98,7 +98,7 @@ SCHEMA = [
     Stored("learners.RidgeModel", "map alpha residual_variance"),
 
     Stored("metrics.Metric", "name title needs is_loss is_share"),
-    Stored("metrics.Scorer", "name zero_division"),
+    Stored("metrics.Scorer", "name zero_division", later={"weight_request": None}),
     Stored("metrics.Counts", "hits true predicted"),
 
     Stored("splits.IterativeKFold", "n_splits n_repeats random_state"),
