@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 
 from jointlabel import score
 from jointlabel.distributions import Independent
-from jointlabel.metrics import calibration_error
+from jointlabel.metrics import calibration_error, label_propensities
 
 seeds = st.integers(0, 10_000)
 
@@ -150,3 +150,62 @@ def test_probabilities_given_as_sets_name_the_right_argument():
     truth, _, chances = draw(0)
     with pytest.raises(ValueError, match="probabilities="):
         score(truth, chances)
+
+
+@given(seeds)
+def test_a_weight_counts_as_that_many_rows(seed):
+    truth, predicted, ranking = draw(seed)
+    rng = np.random.default_rng(seed)
+    truth, repeats = np.where(rng.random(truth.shape) < 0.1, np.nan, truth), rng.integers(1, 4, 12)
+
+    def scores(rows, weights):
+        joint = Independent(ranking[rows] - 0.5)
+        return score(truth[rows], predicted[rows], joint=joint, sample_weight=weights)
+
+    rows = np.arange(12)
+    assert scores(rows, repeats / 7) == pytest.approx(scores(rows.repeat(repeats), None))
+
+
+@given(seeds, st.integers(1, 6))
+def test_scores_at_k_match_scikit_learn_and_a_plain_loop(seed, k):
+    truth, _, tied = draw(seed)
+    truth[:, 0] = 1
+    name = f"ndcg_at_{k}"
+    found = score(truth, probabilities=tied, metrics=[name])
+    assert found[name] == pytest.approx(sk.ndcg_score(truth, tied, k=k))
+
+    ranking = np.random.default_rng(seed).normal(size=truth.shape)
+    chances = label_propensities([50, 0, 3, 20, 1], 100)
+    top = np.argsort(-ranking)[:, :k]
+    worth = truth / chances
+    expected = {
+        f"recall_at_{k}": np.mean([y[t].sum() / y.sum() for y, t in zip(truth, top, strict=True)]),
+        f"propensity_precision_at_{k}": np.take_along_axis(worth, top, 1).sum()
+        / np.sort(worth)[:, -k:].sum(),
+    }
+    found = score(truth, probabilities=ranking, metrics=expected, propensities=chances)
+    assert found == pytest.approx(expected)
+
+
+def test_propensities_follow_the_published_formula():
+    scale = (np.log(1000) - 1) * 2.5**0.55
+    assert label_propensities([7], 1000) == pytest.approx(1 / (1 + scale * 8.5**-0.55))
+    with pytest.raises(ValueError, match="needs the argument propensities"):
+        score([[1, 0]], probabilities=[[1, 0]], metrics=["propensity_precision_at_1"])
+
+
+@given(seeds)
+def test_sparse_scores_equal_dense_ones(seed):
+    truth, predicted, ranking = draw(seed)
+    ranking = (ranking - 0.2) * (ranking > 0.5) * np.array([1, -1, 1, 1, 1])
+    dense = score(truth, predicted, probabilities=ranking)
+    Y, P, R = map(sparse.csr_array, (truth, predicted, ranking))
+    assert score(Y, P, probabilities=R) == pytest.approx(dense)
+
+
+def test_labels_too_many_to_hold_dense():
+    n = 200_000
+    truth = sparse.eye_array(n, format="csr")
+    ranking = 0.5 * truth + sparse.eye_array(n, k=1)
+    found = score(truth, truth, probabilities=ranking)
+    assert (found["macro_f1"], found["recall_at_3"], found["precision_at_1"]) == (1, 1, 1 / n)

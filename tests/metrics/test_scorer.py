@@ -2,8 +2,9 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.datasets import make_multilabel_classification
-from sklearn.metrics import hamming_loss, roc_auc_score
+from sklearn.metrics import get_scorer, hamming_loss, roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -49,3 +50,16 @@ def test_lists_of_names_with_one_that_training_lacks():
         assert run(tags, metric) == pytest.approx(run(Y, metric))
     tags[-1] = [*tags[-1], "new"]
     assert 0 < run(tags, "micro_recall") < run(Y, "micro_recall")
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_weighted_search_scores_as_scikit_learn_does(routing):
+    tree = DecisionTreeClassifier(random_state=0)
+    scorers = {"ours": jl.make_scorer("exact_match"), "theirs": get_scorer("accuracy")}
+    with config_context(enable_metadata_routing=routing):
+        if routing:
+            tree.set_fit_request(sample_weight=True)
+            scorers = {k: s.set_score_request(sample_weight=True) for k, s in scorers.items()}
+        search = GridSearchCV(tree, {"max_depth": [2]}, scoring=scorers, refit=False, cv=2)
+        found = search.fit(X, Y, sample_weight=1 + 9 * Y[:, 0]).cv_results_
+    assert found["mean_test_ours"] == pytest.approx(found["mean_test_theirs"])
