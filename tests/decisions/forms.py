@@ -8,7 +8,7 @@ from tests.distributions.suite import every_set
 
 
 class Opaque(LabelDistribution):
-    """A form that the rules know nothing about, as a chain or a tree is."""
+    """A form that the rules know nothing about, written with the first release's names."""
 
     _row_fields = ("inner",)
 

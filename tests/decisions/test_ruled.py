@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jointlabel import Rules, make_model
-from jointlabel.decisions import Calibration, _diagram, _restrict
+from jointlabel.decisions import Calibration
+from jointlabel.decisions.rules import _constraints, _diagram
 from jointlabel.distributions import CountLimited, Independent, LabelSets, Table
 from tests.decisions import forms
 from tests.distributions.suite import DistributionSuite, every_set, listed_probabilities
@@ -38,7 +39,7 @@ class TestConditioningOnTheInvolvedLabels(RulesSuite):
 
     @pytest.fixture(autouse=True)
     def nothing_is_listed(self, monkeypatch):
-        monkeypatch.setattr(_restrict, "_few_legal_sets", lambda constraints: None)
+        monkeypatch.setattr(_constraints, "_few_legal_sets", lambda constraints: None)
 
 
 class TestSearchingWithoutDiagram(RulesSuite):
@@ -49,9 +50,9 @@ class TestSearchingWithoutDiagram(RulesSuite):
     @pytest.fixture(autouse=True)
     def only_search(self, monkeypatch):
         monkeypatch.setattr(_diagram, "_MAX_NODES", 0)
-        monkeypatch.setattr(_restrict, "_few_legal_sets", lambda constraints: None)
-        monkeypatch.setattr(_restrict, "_few_legal_patterns", lambda constraints: None)
-        monkeypatch.setattr("jointlabel.decisions._searched._N_DRAWS", 10)
+        monkeypatch.setattr(_constraints, "_few_legal_sets", lambda constraints: None)
+        monkeypatch.setattr(_constraints, "_few_legal_patterns", lambda constraints: None)
+        monkeypatch.setattr("jointlabel.decisions.rules._searched._N_DRAWS", 10)
 
     def test_queries(self):
         joint, truth, sets = self.problem(3, 4)
@@ -102,7 +103,7 @@ def test_fitted_models_with_thirteen_labels_are_restricted_exactly(name):
     if name != "ctbn":
         settings |= {"excludes": [[6, 7, 8], [9, 10, 11, 12]], "cardinality": (2, 9)}
     free, sets = make_model(name).fit(X, Y).predict_joint(X[:1]), every_set(13)
-    truth = np.exp(free._log_prob(sets[None].astype(np.int8))) * forms.obeying(settings, sets)
+    truth = np.exp(free.score_sets(sets[None].astype(np.int8))) * forms.obeying(settings, sets)
     truth /= truth.sum()
     joint = Rules(**settings).apply(free)
     assert_allclose(joint.marginals(), truth @ sets, atol=1e-9)
@@ -153,7 +154,7 @@ def test_every_answer_obeys_rules_on_many_labels(tangled):
         settings["cardinality"] = (2, 30)
     base = Independent(rng.normal(-3, 2, size=(2, n_labels)))
     joint = Rules(**settings).apply(base)
-    assert (joint.constraints.diagram is None) == tangled
+    assert (joint.rules.diagram is None) == tangled
     known = np.full((2, n_labels), np.nan)
     known[[0, 1], joint.mode().argmax(axis=1)] = 0
     for each in (joint, joint.condition(known)):

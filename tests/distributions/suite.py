@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 N_ROWS = 4
 
@@ -76,6 +77,25 @@ class DistributionSuite:
             expected = np.where(legal, truth @ gains(objective, sets, beta).T, -np.inf)
             chosen = positions(joint.decide(objective, beta=beta))
             assert_allclose(expected[rows, chosen], expected.max(axis=1), atol=1e-9)
+
+    @pytest.mark.parametrize("objective", ["exact_match", "hamming", "f1"])
+    def test_one_pass_gives_every_answer(self, objective):
+        joint, truth, sets = self.problem(3, 3)
+        rows, true_sets = np.arange(N_ROWS), sets[[1, 7, 0, 4]]
+        answer = joint.answer(
+            objective, marginals=True, top_labels=2, runners_up=9, truth=true_sets
+        )
+        assert_array_equal(answer.sets.toarray(), joint.decide(objective))
+        chosen = positions(answer.sets.toarray())
+        assert_allclose(answer.confidence, truth[rows, chosen], atol=1e-9)
+        assert_allclose(np.exp(answer.log_prob), truth[rows, [1, 7, 0, 4]], atol=1e-9)
+        assert_allclose(sparse.csr_array(answer.marginals).toarray(), truth @ sets, atol=1e-9)
+        assert_allclose(answer.top_probabilities, -np.sort(-truth @ sets)[:, :2], atol=1e-9)
+        others = np.where(np.arange(8) == chosen[:, None], 0, truth)
+        ranked = np.pad(-np.sort(-others), ((0, 0), (0, 1)))
+        assert_allclose(answer.runner_up_confidence, ranked, atol=1e-9)
+        second = others[rows, positions(answer.runners_up[0].toarray())]
+        assert_allclose(second[ranked[:, 0] > 0], ranked[ranked[:, 0] > 0, 0], atol=1e-9)
 
     @problems
     def test_queries(self, seed, n_labels):

@@ -124,14 +124,14 @@ def test_searches_against_every_set():
     joint, truth = Chain(links, order, 200), factors.prod(axis=2)
     greedy, best = (factors > 0.5).all(axis=2).argmax(axis=1), truth.argmax(axis=1)
     assert (greedy != best).any()
-    for answer in (joint._beam_search(1), joint._epsilon_search(0.5)):
+    for answer in (joint.beam_search(1), joint.epsilon_search(0.5)):
         assert_array_equal(positions(answer), greedy)
-    for answer in (joint._beam_search(2**7), joint._epsilon_search(0), joint._exact_search()):
+    for answer in (joint.beam_search(2**7), joint.epsilon_search(0), joint.exact_search()):
         assert_array_equal(positions(answer), best)
 
     # The ε-search weighs exactly the sets that turn greedy once their prefix is unlikely.
     reachable = ((factors.cumprod(axis=2) > 0.1) | (factors > 0.5)).all(axis=2)
-    found = positions(joint._epsilon_search(0.1))
+    found = positions(joint.epsilon_search(0.1))
     assert_array_equal(found, (truth * reachable).argmax(axis=1))
     assert (found != best).any()
 
@@ -140,5 +140,5 @@ def test_a_hopeless_exact_search_names_a_way_out(monkeypatch):
     monkeypatch.setattr(_chain, "_EXACT_WIDTH", 64)
     joint = Chain(LinearLinks(np.full((2, 40), 0.01), np.zeros((40, 40))), np.arange(40), 2)
     with pytest.raises(TooLargeError, match="beam"):
-        joint._exact_search()
+        joint.exact_search()
     assert joint.mode().all()

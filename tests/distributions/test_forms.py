@@ -77,7 +77,7 @@ def test_a_required_label_goes_to_the_likeliest(objective):
 
 def test_size_moments_stay_accurate_with_hundreds_of_labels():
     joint = Independent(np.random.default_rng(0).normal(-3, 3, size=(3, 400)))
-    moments = joint._size_moments()
+    moments = joint.size_moments()
     assert_allclose(moments.sum(axis=1), joint.marginals(), atol=1e-10)
     sizes = np.arange(1, moments.shape[1] + 1)
     assert_allclose((moments.sum(axis=2) / sizes).sum(axis=1), 1, atol=1e-10)

@@ -28,7 +28,7 @@ def energies(fields, edges, couplings):
 
 def probabilities(joint):
     sets = every_set(joint.n_labels).astype(np.int8)
-    return np.exp(joint._log_prob(np.tile(sets, (len(joint), 1, 1))))
+    return np.exp(joint.score_sets(np.tile(sets, (len(joint), 1, 1))))
 
 
 class TestListed(DistributionSuite):

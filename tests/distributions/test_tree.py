@@ -53,8 +53,8 @@ def test_hundreds_of_labels_that_ignore_their_parents_are_independent():
     expected = Independent(logits)
     assert_array_equal(joint.top_k(50)[0], expected.top_k(50)[0])
     assert_array_equal(joint.decide("f1"), expected.decide("f1"))
-    moments = joint._size_moments()
-    assert_allclose(moments, expected._size_moments()[:, : moments.shape[1]], atol=1e-12)
+    moments = joint.size_moments()
+    assert_allclose(moments, expected.size_moments()[:, : moments.shape[1]], atol=1e-12)
     assert_allclose(moments.sum(axis=1), expected.marginals(), atol=1e-11)
 
 
@@ -63,7 +63,7 @@ def test_fair_coins_tie_without_repeats():
     sets, probabilities = joint.top_k(8)
     assert len(np.unique(sets[0], axis=0)) == 8
     assert_allclose(probabilities, 1 / 8)
-    assert_allclose(joint._size_moments()[0, :, 0], [1 / 8, 2 / 8, 1 / 8])
+    assert_allclose(joint.size_moments()[0, :, 0], [1 / 8, 2 / 8, 1 / 8])
 
 
 @pytest.mark.parametrize("parents", [[1, 0], [-1, 1], [-1, 2], [-1, -2], [-1.0, 0.0]])

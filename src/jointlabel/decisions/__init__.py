@@ -1,12 +1,8 @@
-"""From a distribution to something to act on: rules, calibration, triage and prediction sets."""
+"""From a distribution to something to act on: label rules, and confidence."""
 
-from ._calibration import HEAD_SIZE, Calibration, confidence_and_correctness
-from ._conformal import ConformalSets
-from ._constraints import Constraints
-from ._reweighted import Reweighted
-from ._ruled import Ruled
-from ._rules import Rules
-from ._triage import Triage
+from ..distributions import Reweighted, Ruled
+from .confidence import HEAD_SIZE, Calibration, ConformalSets, Triage, confidence_and_correctness
+from .rules import Constraints, Rules
 
 __all__ = [
     "HEAD_SIZE",

@@ -1,31 +1,44 @@
 """P(y given x) for a batch of rows, in several forms. Knows nothing of features or fitting."""
 
 from ..labels import numbered_names
-from ._answers import size_moments_of
-from ._base import OBJECTIVES, LabelDistribution
+from ._answer import OBJECTIVES, Answer, Question
+from ._base import Deferred, ImpossibleRowError, LabelDistribution, Restricted, check_joint
 from ._chain import Chain, HeadedLinks, LinearLinks, Links, unpack
-from ._counted import CountedIndependent, CountLimited
-from ._deferred import Conditioned, Deferred
-from ._independent import Independent
-from ._mixture import Mixture, repeats
+from ._form import Form, Scope, SetRules
+from ._independent import CountedIndependent, Independent
+from ._lists import draw_positions, largest, normalise, pad, repeats
+from ._mixture import Mixture
 from ._non_empty import NonEmpty
+from ._objectives import size_moments_of
 from ._pairwise import MAX_EXACT_LABELS, Pairwise, link_matrix
 from ._pairwise_mean_field import mean_field
 from ._random import fixed_seeds, substream, uniforms
-from ._released import complete_rows, dense_labels, parse_labels, unknown_cells
+from ._released import (
+    Conditioned,
+    CountLimited,
+    Ruled,
+    complete_rows,
+    dense_labels,
+    parse_labels,
+    unknown_cells,
+)
+from ._reweighted import Reweighted, log_tail
 from ._sets import LabelSets, set_keys
-from ._table import Table, draw_positions, largest, normalise, pad
+from ._table import Table
 from ._tree import Tree
 
 __all__ = [
     "MAX_EXACT_LABELS",
     "OBJECTIVES",
+    "Answer",
     "Chain",
     "Conditioned",
     "CountLimited",
     "CountedIndependent",
     "Deferred",
+    "Form",
     "HeadedLinks",
+    "ImpossibleRowError",
     "Independent",
     "LabelDistribution",
     "LabelSets",
@@ -34,14 +47,22 @@ __all__ = [
     "Mixture",
     "NonEmpty",
     "Pairwise",
+    "Question",
+    "Restricted",
+    "Reweighted",
+    "Ruled",
+    "Scope",
+    "SetRules",
     "Table",
     "Tree",
+    "check_joint",
     "complete_rows",
     "dense_labels",
     "draw_positions",
     "fixed_seeds",
     "largest",
     "link_matrix",
+    "log_tail",
     "mean_field",
     "normalise",
     "numbered_names",

@@ -1,25 +1,29 @@
-"""The queries that every distribution answers, and the few primitives behind them."""
+"""The queries that every distribution answers, and the two forms that those queries build."""
 
-import copy
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any, ClassVar, Self
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from ..labels import Labels, numbered_names
-from ..runtime import check_choice, check_number, require_memory, row_chunks
-from ._answers import best_for_f_measure, best_for_hamming, size_moments_of
-from ._random import fixed_seeds
-from ._sets import LabelSets
-
-OBJECTIVES = ("exact_match", "hamming", "f1")
-_MAX_LISTED_LABELS = 12
-_N_DRAWS = 2000
+from ..runtime import Rows, Seed, check_number, require_memory
+from ._answer import Answer, Question
+from ._form import Form, Scope, SetRules, overlap
+from ._walks import count_states
 
 
-class LabelDistribution(ABC):
+class ImpossibleRowError(ValueError):
+    """Known labels or rules leave no possible set in the row whose number is ``row``."""
+
+    def __init__(self, message: str, row: int = 0) -> None:
+        super().__init__(message)
+        self.row = row
+
+
+class LabelDistribution(Form):
     """A probability distribution over whole label sets, for each of n rows.
 
     Get one from a model's ``predict_joint``, or from ``maxent_joint``. ``len(joint)`` is n, and
@@ -34,13 +38,7 @@ class LabelDistribution(ABC):
         The names of the labels, where they are known.
     """
 
-    n_labels: int
-    label_names: list[str] | None = None
-    # The attributes with one entry a row: arrays, distributions, or lists of those.
-    _row_fields: ClassVar[tuple[str, ...]]
-    _n_unconverged = 0
-
-    def log_prob(self, Y: Any) -> np.ndarray:
+    def log_prob(self, Y: "Rows | Labels") -> np.ndarray:
         """Return the log-probability of one label set in each row.
 
         Parameters
@@ -53,10 +51,10 @@ class LabelDistribution(ABC):
         ndarray of shape (n,)
             Minus infinity for a set outside the support.
         """
-        cells = self._read_cells(Y)
+        labels = self.read_labels(Y)
         result = np.empty(len(self))
-        for rows, part in self._parts():
-            result[rows] = part._log_evidence(cells[rows])
+        for rows, part in self.chunks():
+            result[rows] = part.score_labels(labels[rows])
         return np.minimum(result, 0.0)
 
     def marginals(self) -> np.ndarray:
@@ -67,8 +65,8 @@ class LabelDistribution(ABC):
         ndarray of shape (n, L)
         """
         result = np.empty((len(self), self.n_labels))
-        for rows, part in self._parts():
-            result[rows] = np.clip(part._marginals(), 0.0, 1.0)
+        for rows, part in self.chunks():
+            result[rows] = np.clip(part.label_probs(), 0.0, 1.0)
         return result
 
     def mode(self) -> np.ndarray:
@@ -97,13 +95,15 @@ class LabelDistribution(ABC):
         sets = self._room_for_sets(k, "k")
         probabilities = np.zeros((len(self), k))
         listed = min(int(k), 2**self.n_labels)
-        for rows, part in self._parts(listed):
-            best, log_probs = part._top_k(listed)
+        for rows, part in self.chunks(listed):
+            best, log_probs = part.best_sets(listed)
             sets[rows, :listed] = best * (log_probs > -np.inf)[:, :, None]
             probabilities[rows, :listed] = np.exp(np.minimum(log_probs, 0.0))
         return sets, probabilities
 
-    def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
+    def sample(
+        self, n_samples: int = 1, random_state: "Seed | np.random.Generator" = None
+    ) -> np.ndarray:
         """Draw label sets for each row.
 
         Parameters
@@ -120,11 +120,11 @@ class LabelDistribution(ABC):
             random_state = check_random_state(random_state)
         seeds = np.frombuffer(random_state.bytes(8 * len(self)), "<u8").astype(np.uint64)
         sets = self._room_for_sets(n_samples, "n_samples")
-        for rows, part in self._parts(n_samples):
-            sets[rows] = part._sample(int(n_samples), seeds[rows])
+        for rows, part in self.chunks(n_samples):
+            sets[rows] = part.draw_sets(int(n_samples), seeds[rows])
         return sets
 
-    def condition(self, known: Any) -> "LabelDistribution":
+    def condition(self, known: "Rows | Labels") -> "LabelDistribution":
         """Return the distribution once some labels are known.
 
         Parameters
@@ -141,16 +141,10 @@ class LabelDistribution(ABC):
         ValueError
             If a row's known labels are impossible. The message names the row.
         """
-        from ._deferred import Conditioned  # It is a subclass.
-
-        cells = self._read_cells(known)
-        for rows, part in self._parts():
-            if len(impossible := np.flatnonzero(part._condition(cells[rows])[1] == -np.inf)):
-                raise ValueError(
-                    f"The known labels of row {rows.start + impossible[0]} are impossible: no set "
-                    "that the support, limits and rules allow agrees with them."
-                )
-        return Conditioned(self, cells)
+        return Restricted(self, known=self.read_labels(known)).checked(
+            "The known labels of row {row} are impossible: no set that the support, limits and "
+            "rules allow agrees with them."
+        )
 
     def decide(self, objective: str = "exact_match", beta: float = 1.0) -> np.ndarray:
         """Return each row's answer with the best expected score.
@@ -166,114 +160,72 @@ class LabelDistribution(ABC):
         -------
         integer ndarray of shape (n, L)
         """
-        check_choice("objective", objective, OBJECTIVES)
-        check_number("beta", beta, 0, exclusive=True)
+        question = Question(objective, beta)
         answers = np.empty((len(self), self.n_labels), dtype=np.int64)
-        for rows, part in self._parts(min(self.n_labels, 64) if objective == "f1" else 1):
-            answers[rows] = part._decide(objective, float(beta))
+        for rows, part in self.chunks(question.n_sets(self.n_labels)):
+            answers[rows] = part.scope().decide(part, objective, float(beta))
         return answers
 
-    def __len__(self) -> int:
-        first = getattr(self, self._row_fields[0])
-        return first.shape[0] if hasattr(first, "shape") else len(first)
+    def answer(
+        self,
+        objective: str = "exact_match",
+        *,
+        beta: float = 1.0,
+        sets: "Rows | Labels | None" = None,
+        marginals: bool = False,
+        top_labels: int = 0,
+        runners_up: int = 0,
+        truth: "Rows | Labels | None" = None,
+    ) -> Answer:
+        """Return each row's best set and its probability, and anything else asked, in one pass.
 
-    def __getitem__(self, rows: Any) -> Self:
+        Parameters
+        ----------
+        objective, beta
+            As in ``decide``.
+        sets : labels of shape (n, L), optional
+            Answers chosen elsewhere, to take in place of the best sets.
+        marginals : bool, default=False
+            Whether to add each label's probability.
+        top_labels : int, default=0
+            The number of likeliest labels to add, at most L.
+        runners_up : int, default=0
+            The number of likeliest other sets to add.
+        truth : labels in any form that ``log_prob`` takes, optional
+            Adds their log-probability.
+
+        Returns
+        -------
+        Answer
+        """
+        chosen, true = (None if Y is None else self.read_labels(Y) for Y in (sets, truth))
+        question = Question(objective, beta, chosen, marginals, top_labels, runners_up, true)
+        if not len(self):
+            return Answer.empty(question, self.n_labels)
+        parts = self.chunks(question.n_sets(self.n_labels))
+        return Answer.concatenate(
+            [part.answer_chunk(question[rows], part.scope()) for rows, part in parts]
+        )
+
+    def __getitem__(self, rows: int | slice | np.ndarray | Sequence[int]) -> Self:
         if isinstance(rows, slice):
-            return self._take(rows)
+            return self.take(rows)
         if isinstance(rows, tuple) or np.ndim(rows) > 1:
             raise IndexError("A distribution is indexed by rows alone.")
-        return self._take(np.atleast_1d(np.arange(len(self))[rows]))
+        return self.take(np.atleast_1d(np.arange(len(self))[rows]))
 
     def __repr__(self) -> str:
         return f"<LabelDistribution: {len(self)} rows, {self.n_labels} labels>"
 
-    # A form implements these primitives for one chunk of checked input. Sets are int8.
-
-    @abstractmethod
-    def _log_prob(self, sets: np.ndarray) -> np.ndarray:
-        """Score m sets in each row: (n, m, L) to (n, m)."""
-
-    @abstractmethod
-    def _marginals(self) -> np.ndarray:
-        """Return (n, L)."""
-
-    @abstractmethod
-    def _top_k(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return distinct sets (n, k, L) and falling log-probabilities (n, k), padded by -inf."""
-
-    @abstractmethod
-    def _sample(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
-        """Return (n, n_samples, L), drawing each row from its own uint64 seed alone."""
-
-    @abstractmethod
-    def _condition(self, known: np.ndarray) -> tuple["LabelDistribution", np.ndarray]:
-        """Fix cells (n, L) of 0 or 1, with -1 left free, and also return their log-probability.
-
-        An impossible row gets -inf, and any distribution that is free of NaN.
-        """
-
-    def _log_evidence(self, cells: np.ndarray) -> np.ndarray:
-        """Return the log-probability (n,) of cells (n, L) of 0 or 1, with -1 summed out."""
-        result = self._log_prob(np.maximum(cells, 0)[:, None])[:, 0].copy()
-        if len(gaps := np.flatnonzero((cells < 0).any(axis=1))):
-            result[gaps] = self._take(gaps)._condition(cells[gaps])[1]
-        return result
-
-    def _size_moments(self) -> np.ndarray:
-        """Return P(label i is on and the set has s labels) at [row, s - 1, i].
-
-        The size axis may stop where no probability is left. This default lists every set for up
-        to 12 labels, and samples beyond that.
-        """
-        if self.n_labels > _MAX_LISTED_LABELS:
-            draws = (self._take(rows) for rows in row_chunks(len(self), self._row_bytes(_N_DRAWS)))
-            samples = (part._sample(_N_DRAWS, fixed_seeds(len(part))) for part in draws)
-            return size_moments_of(
-                (sets, np.full(sets.shape[:2], 1 / _N_DRAWS)) for sets in samples
-            )
-        every = LabelSets.every(self.n_labels).matrix.toarray()
-        parts = [part for _, part in self._parts(len(every))]
-        listed = (np.tile(every, (len(part), 1, 1)) for part in parts)
-        return size_moments_of(
-            (sets, np.exp(part._log_prob(sets))) for part, sets in zip(parts, listed, strict=True)
-        )
-
-    def _limit_count(
-        self, low: np.ndarray, high: np.ndarray
-    ) -> tuple["LabelDistribution", np.ndarray]:
-        """Keep sets of ``low`` to ``high`` labels, and also return their log-probability."""
-        raise NotImplementedError(f"{type(self).__name__} cannot limit the label count exactly.")
-
-    def _decide(self, objective: str, beta: float, limits: np.ndarray | None = None) -> np.ndarray:
-        """Return the best answers (n, L). ``limits`` (n, 2) bounds their label counts."""
-        if objective == "exact_match":
-            return self._top_k(1)[0][:, 0]
-        if objective == "hamming":
-            return best_for_hamming(self._marginals(), limits)
-        return best_for_f_measure(self._size_moments(), beta, limits)
-
-    def _row_bytes(self, n_sets: int) -> float:
-        """Estimate the working memory of one row, in a query that handles ``n_sets`` sets."""
-        return 32.0 * self.n_labels * n_sets
-
-    def _take(self, rows: slice | np.ndarray) -> Self:
-        part = copy.copy(self)
-        for name in self._row_fields:
-            setattr(part, name, _take_rows(getattr(self, name), rows))
-        return part
-
-    def _parts(self, n_sets: int = 1) -> Iterator[tuple[slice, Self]]:
-        for rows in row_chunks(len(self), self._row_bytes(n_sets)):
-            yield rows, self._take(rows)
-
-    def _read_cells(self, Y: Any) -> np.ndarray:
-        if not isinstance(Y, list | tuple) and np.ndim(Y) == 1 and np.asarray(Y).dtype != object:
-            Y = np.asarray(Y).reshape((-1, 1) if self.n_labels == 1 else -1)
-        names = self.label_names or numbered_names(self.n_labels)
-        matrix = Labels.parse(Y, names)
-        if matrix.shape[0] != len(self):
-            raise ValueError(f"Got labels for {matrix.shape[0]} rows, but there are {len(self)}.")
-        return matrix.codes()
+    def read_labels(self, Y: "Rows | Labels") -> Labels:
+        """Parse labels for these rows, in any form, and align them by name."""
+        is_flat = len(getattr(Y, "shape", ())) == 1 and np.asarray(Y).dtype != object
+        if is_flat and self.n_labels == 1:
+            Y = np.asarray(Y)[:, None]
+        labels = Labels.parse(Y, self.label_names or numbered_names(self.n_labels))
+        if len(labels) != len(self):
+            raise ValueError(f"Got labels for {len(labels)} rows, but there are {len(self)}.")
+        return labels
 
     def _room_for_sets(self, count: int, setting: str) -> np.ndarray:
         shape = (len(self), int(count), self.n_labels)
@@ -282,9 +234,148 @@ class LabelDistribution(ABC):
         return np.zeros(shape, dtype=np.int64)
 
 
-def _take_rows(value: Any, rows: slice | np.ndarray) -> Any:
-    if isinstance(value, list):
-        return [_take_rows(item, rows) for item in value]
-    if isinstance(value, LabelDistribution):
-        return value._take(rows)
-    return None if value is None else value[rows]
+class Deferred(LabelDistribution):
+    """A distribution that stays compact, and builds its working form a chunk at a time."""
+
+    @abstractmethod
+    def _expand(self) -> Form:
+        """Build the working form of these rows."""
+
+    @cached_property
+    def expanded(self) -> Form:
+        """The working form, which is kept once built."""
+        return self._expand()
+
+    def take(self, rows: slice | np.ndarray) -> Self:
+        part = super().take(rows)
+        if "expanded" in vars(self):
+            part.expanded = self.expanded.take(rows)
+        return part
+
+    def score_sets(self, sets: np.ndarray) -> np.ndarray:
+        return self.expanded.score_sets(sets)
+
+    def label_probs(self) -> np.ndarray:
+        return self.expanded.label_probs()
+
+    def best_sets(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.expanded.best_sets(k)
+
+    def draw_sets(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
+        return self.expanded.draw_sets(n_samples, seeds)
+
+    def fix_cells(self, known: np.ndarray) -> tuple[Form, np.ndarray]:
+        return self.expanded.fix_cells(known)
+
+    def size_moments(self) -> np.ndarray:
+        return self.expanded.size_moments()
+
+    def limit_count(self, low: np.ndarray, high: np.ndarray) -> tuple[Form, np.ndarray]:
+        return self.expanded.limit_count(low, high)
+
+    def restrict(self, rules: SetRules) -> tuple[Form, np.ndarray]:
+        return self.expanded.restrict(rules)
+
+    def best_answers(
+        self, objective: str, beta: float, limits: np.ndarray | None = None
+    ) -> np.ndarray:
+        return self.expanded.best_answers(objective, beta, limits)
+
+
+class Restricted(Deferred):
+    """``base`` without the sets that break count limits, rules or known labels.
+
+    The other sets keep their relative probabilities, and every answer obeys the restrictions.
+
+    Parameters
+    ----------
+    base : LabelDistribution
+    limits : ndarray of shape (n, 2), optional
+        The fewest and most labels. ``base`` must be a table, independent, or a mixture of those.
+    rules : SetRules, optional
+        ``Rules.apply`` says which answers are exact.
+    known : Labels, optional
+    """
+
+    row_fields = ("base", "limits", "known")
+    limits: np.ndarray | None = None
+    rules: SetRules | None = None
+    known: Labels | None = None
+
+    def __init__(
+        self,
+        base: Form,
+        *,
+        limits: np.ndarray | None = None,
+        rules: SetRules | None = None,
+        known: Labels | None = None,
+    ) -> None:
+        if rules is not None and (earlier := base.take(slice(0)).scope().rules) is not None:
+            rules = earlier.joined(rules)
+        self.base = base
+        self.limits = limits
+        self.rules = rules
+        self.known = known
+        self.n_labels = base.n_labels
+        self.label_names = base.label_names
+        self.n_unconverged = base.n_unconverged
+
+    def checked(self, message: str) -> Self:
+        """Return self, or raise ``ImpossibleRowError``, with ``{row}`` in the message filled in."""
+        for rows, part in self.chunks():
+            form, log_kept = part._apply()
+            if len(impossible := np.flatnonzero(log_kept == -np.inf)):
+                row = rows.start + int(impossible[0])
+                raise ImpossibleRowError(message.format(row=row), row)
+            if len(part) == len(self):
+                self.expanded = form
+        return self
+
+    def scope(self) -> Scope:
+        rules, limits, known = self.base.scope()
+        if self.limits is not None:
+            limits = self.limits if limits is None else overlap(limits, self.limits)
+        if self.known is not None:
+            codes = self.known.codes()
+            known = codes if known is None else np.where(codes < 0, known, codes)
+        return Scope(self.rules or rules, limits, known)
+
+    def answer_chunk(self, question: Question, scope: Scope) -> Answer:
+        return self.expanded.answer_chunk(question, scope)
+
+    def score_labels(self, labels: Labels) -> np.ndarray:
+        return self.expanded.score_labels(labels)
+
+    def row_bytes(self, n_sets: int) -> float:
+        needed = 2 * self.base.row_bytes(n_sets if self.rules is None else max(n_sets, 16))
+        if self.limits is not None:
+            n_states = count_states(self.limits, self.n_labels)[:, 1].max(initial=0) + 2
+            needed += 32.0 * self.n_labels * n_states
+        return needed + 4.0 * self.n_labels + (32.0 * self.rules.n_nodes if self.rules else 0.0)
+
+    def _expand(self) -> Form:
+        form, log_kept = self._apply()
+        if self.rules is not None and (log_kept == -np.inf).any():
+            raise ValueError("The rules leave no set that the model's own limits allow.")
+        return form
+
+    def _apply(self) -> tuple[Form, np.ndarray]:
+        """Return the working form, and the log-probability (n,) that ``base`` gave its sets."""
+        steps = [(self.base, np.zeros(len(self)))]
+        if self.limits is not None:
+            steps.append(steps[-1][0].limit_count(self.limits[:, 0], self.limits[:, 1]))
+        if self.rules is not None:
+            steps.append(steps[-1][0].restrict(self.rules))
+        if self.known is not None:
+            steps.append(steps[-1][0].fix_cells(self.known.codes()))
+        return steps[-1][0], np.sum([log_kept for _, log_kept in steps], axis=0)
+
+
+def check_joint(joint: object) -> LabelDistribution:
+    """Return ``joint``, or say how to get a distribution."""
+    if not isinstance(joint, LabelDistribution):
+        raise ValueError(
+            f"Expected a LabelDistribution, but got {type(joint).__name__}. Get one from a "
+            "model's predict_joint, or from maxent_joint."
+        )
+    return joint

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.special import expit
 
 from ..runtime import TooLargeError, require_memory, row_chunks
-from ._answers import size_moments_of
 from ._base import LabelDistribution
 from ._chain_frontier import Frontier
 from ._chain_links import HeadedLinks, LinearLinks, Links, pack, unpack
 from ._chain_search import beam_search, epsilon_search, prefix_bytes, widening_search
+from ._lists import draw_positions, normalise
+from ._objectives import size_moments_of
 from ._random import fixed_seeds, substream, uniforms
-from ._table import draw_positions, normalise
 
 __all__ = ["Chain", "HeadedLinks", "LinearLinks", "Links", "unpack"]
 
@@ -46,7 +46,7 @@ class Chain(LabelDistribution):
     n_rows : int
     """
 
-    _row_fields = ("known", "log_evidence", "links")
+    row_fields = ("known", "log_evidence", "links")
 
     def __init__(self, links: Links, order: np.ndarray, n_rows: int) -> None:
         self.links = links
@@ -55,7 +55,7 @@ class Chain(LabelDistribution):
         self.known = np.full((n_rows, self.n_labels), -1, np.int8)  # In chain order.
         self.log_evidence = np.zeros(n_rows)
 
-    def _beam_search(self, width: int, start: np.ndarray | None = None) -> np.ndarray:
+    def beam_search(self, width: int, start: np.ndarray | None = None) -> np.ndarray:
         """Return the sets (n, L) that a beam finds after ``start`` (n, h), the first h steps."""
         known = self.known.copy()
         if start is not None:
@@ -66,13 +66,13 @@ class Chain(LabelDistribution):
             known[rows] = beam_search(self.links[rows], known[rows], width)[0][:, 0]
         return self._by_label(known)
 
-    def _epsilon_search(self, epsilon: float) -> np.ndarray:
+    def epsilon_search(self, epsilon: float) -> np.ndarray:
         """Return sets (n, L) that are the mode wherever it is likelier than ``epsilon``."""
         if epsilon == 0:
-            return self._exact_search()
+            return self.exact_search()
         return self._by_label(epsilon_search(self.links, self.known, epsilon))
 
-    def _exact_search(self) -> np.ndarray:
+    def exact_search(self) -> np.ndarray:
         """Return the proven mode (n, L)."""
         sets, _, proven = widening_search(self.links, self.known, 1, _EXACT_WIDTH, strict=True)
         if not proven:
@@ -82,7 +82,7 @@ class Chain(LabelDistribution):
             )
         return self._by_label(sets[:, 0])
 
-    def _log_prob(self, sets: np.ndarray) -> np.ndarray:
+    def score_sets(self, sets: np.ndarray) -> np.ndarray:
         cells = sets[:, :, self.order].reshape(-1, self.n_labels)
         rows, prefixes = np.repeat(np.arange(len(self)), sets.shape[1]), pack(cells)
         scores = -self.log_evidence[rows]
@@ -92,7 +92,7 @@ class Chain(LabelDistribution):
         scores[(self.known[rows] == 1 - cells).any(axis=1)] = -np.inf
         return scores.reshape(sets.shape[:2])
 
-    def _marginals(self) -> np.ndarray:
+    def label_probs(self) -> np.ndarray:
         marginals = np.empty(self.known.shape)
         for rows, part in self._sweepable():
             frontier = part._sweep(marginals[rows])
@@ -103,7 +103,7 @@ class Chain(LabelDistribution):
                 marginals[rows][early] = shares[early]
         return self._by_label(np.where(self.known < 0, marginals, self.known))
 
-    def _top_k(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def best_sets(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         sets = np.empty((len(self), k, self.n_labels), np.int8)
         scores = np.empty((len(self), k))
         widths = np.maximum(self._widths(), max(_SEARCH_WIDTH, 4 * k))
@@ -114,7 +114,7 @@ class Chain(LabelDistribution):
             )
         return self._by_label(sets), scores - self.log_evidence[:, None]
 
-    def _sample(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
+    def draw_sets(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
         # Steps up to the last known label come from the weighted sets, and the others afresh.
         early = self._before_last_known()
         cells = np.zeros((len(self), n_samples, self.n_labels), np.int8)
@@ -130,7 +130,7 @@ class Chain(LabelDistribution):
             prefixes[:, step // 8] |= (on & ~early[owners, step]).view(np.uint8) << (step % 8)
         return self._by_label(unpack(prefixes, self.n_labels).reshape(cells.shape))
 
-    def _condition(self, known: np.ndarray) -> tuple["Chain", np.ndarray]:
+    def fix_cells(self, known: np.ndarray) -> tuple["Chain", np.ndarray]:
         known = known[:, self.order]
         result = copy.copy(self)
         result.known = np.where(known < 0, self.known, known).astype(np.int8)
@@ -140,7 +140,7 @@ class Chain(LabelDistribution):
         clash = ((known >= 0) & (self.known == 1 - known)).any(axis=1)
         return result, np.where(clash, -np.inf, result.log_evidence - self.log_evidence)
 
-    def _size_moments(self) -> np.ndarray:
+    def size_moments(self) -> np.ndarray:
         lists = (part._sweep().listed() for _, part in self._sweepable())
         weighted = ((sets, np.exp(normalise(scores)[0])) for sets, scores in lists)
         return self._by_label(size_moments_of(weighted))
@@ -160,7 +160,7 @@ class Chain(LabelDistribution):
         chosen = np.arange(len(self)) if mask is None else np.flatnonzero(mask)
         for chunk in row_chunks(len(chosen), row_bytes):
             rows = chunk if mask is None else chosen[chunk]
-            yield rows, self._take(rows)
+            yield rows, self.take(rows)
 
     def _sweep(self, chances: np.ndarray | None = None) -> Frontier:
         """Find each row's weighted sets, and fill ``chances`` (n, L) with P(on) at each step."""

@@ -5,7 +5,7 @@ import numpy as np
 from ..runtime import require_memory, row_chunks
 from ._chain_frontier import Frontier
 from ._chain_links import Links
-from ._table import largest, pad
+from ._lists import largest, pad
 
 _GROWTH = 16
 _ROUNDING = 1e-9

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..runtime import row_chunks
 from ._base import LabelDistribution
+from ._form import Form, SetRules
+from ._lists import draw_positions, largest, normalise, repeats
 from ._random import substream
-from ._sets import set_keys
-from ._table import draw_positions, largest, normalise
 
 _MAX_DEPTH = 256
 
@@ -27,64 +27,65 @@ class Mixture(LabelDistribution):
         Normalised here.
     """
 
-    _row_fields = ("log_weights", "components")
+    row_fields = ("log_weights", "components")
 
-    def __init__(self, components: Sequence[LabelDistribution], log_weights: np.ndarray) -> None:
+    def __init__(self, components: Sequence[Form], log_weights: np.ndarray) -> None:
         self.components = list(components)
         shape = (len(components[0]), len(components))
         self.log_weights = normalise(np.broadcast_to(log_weights, shape))[0]
         self.n_labels = components[0].n_labels
 
-    def _log_prob(self, sets: np.ndarray) -> np.ndarray:
-        return self._blend([component._log_prob(sets) for component in self.components])
+    def score_sets(self, sets: np.ndarray) -> np.ndarray:
+        return self._blend([component.score_sets(sets) for component in self.components])
 
-    def _marginals(self) -> np.ndarray:
+    def label_probs(self) -> np.ndarray:
         weights = np.exp(self.log_weights)
-        return np.sum([weights[:, [k]] * c._marginals() for k, c in enumerate(self.components)], 0)
+        return np.sum([weights[:, [k]] * c.label_probs() for k, c in enumerate(self.components)], 0)
 
-    def _top_k(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def best_sets(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         sets = np.zeros((len(self), k, self.n_labels), np.int8)
         log_probs = np.full((len(self), k), -np.inf)
         pending = np.arange(len(self))
         depth, max_depth = k, max(_MAX_DEPTH, 4 * k)
         while len(pending) and depth <= max_depth:
             unproven = []
-            for chunk in row_chunks(len(pending), self._row_bytes(depth)):
+            for chunk in row_chunks(len(pending), self.row_bytes(depth)):
                 rows = pending[chunk]
-                part = self if len(rows) == len(self) else self._take(rows)
-                sets[rows], log_probs[rows], ceiling = part._best_within(depth, k)
+                part = self if len(rows) == len(self) else self.take(rows)
+                sets[rows], log_probs[rows], ceiling = part.best_within(depth, k)
                 unproven.append(rows[log_probs[rows, -1] < ceiling - 1e-12])
             pending = np.concatenate(unproven)
             depth *= 4
         return sets, log_probs
 
-    def _sample(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
+    def draw_sets(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
         chosen = draw_positions(self.log_weights, n_samples, seeds)
         sets = np.empty((len(self), n_samples, self.n_labels), np.int8)
         for index, component in enumerate(self.components):
             if (mine := chosen == index).any():
-                sets[mine] = component._sample(n_samples, substream(seeds, index))[mine]
+                sets[mine] = component.draw_sets(n_samples, substream(seeds, index))[mine]
         return sets
 
-    def _condition(self, known: np.ndarray) -> tuple[LabelDistribution, np.ndarray]:
-        return self._reweigh([component._condition(known) for component in self.components])
+    def fix_cells(self, known: np.ndarray) -> tuple[Form, np.ndarray]:
+        return self._reweigh([component.fix_cells(known) for component in self.components])
 
-    def _limit_count(
-        self, low: np.ndarray, high: np.ndarray
-    ) -> tuple[LabelDistribution, np.ndarray]:
-        return self._reweigh([component._limit_count(low, high) for component in self.components])
+    def limit_count(self, low: np.ndarray, high: np.ndarray) -> tuple[Form, np.ndarray]:
+        return self._reweigh([component.limit_count(low, high) for component in self.components])
 
-    def _size_moments(self) -> np.ndarray:
+    def restrict(self, rules: SetRules) -> tuple[Form, np.ndarray]:
+        return self._reweigh([component.restrict(rules) for component in self.components])
+
+    def size_moments(self) -> np.ndarray:
         total = np.zeros((len(self), 1, self.n_labels))
         for weights, component in zip(np.exp(self.log_weights).T, self.components, strict=True):
-            moments = component._size_moments() * weights[:, None, None]
+            moments = component.size_moments() * weights[:, None, None]
             if moments.shape[1] > total.shape[1]:
                 total, moments = moments, total
             total[:, : moments.shape[1]] += moments
         return total
 
-    def _row_bytes(self, n_sets: int) -> float:
-        return sum(component._row_bytes(n_sets) for component in self.components)
+    def row_bytes(self, n_sets: int) -> float:
+        return sum(component.row_bytes(n_sets) for component in self.components)
 
     def _blend(self, log_probs: list[np.ndarray]) -> np.ndarray:
         """Combine one (n, m) array of log-probabilities from each component."""
@@ -93,30 +94,18 @@ class Mixture(LabelDistribution):
         with np.errstate(divide="ignore"):
             return top + np.log(np.exp(weighted - top).sum(axis=0))
 
-    def _reweigh(
-        self, restricted: list[tuple[LabelDistribution, np.ndarray]]
-    ) -> tuple["Mixture", np.ndarray]:
+    def _reweigh(self, restricted: list[tuple[Form, np.ndarray]]) -> tuple["Mixture", np.ndarray]:
         log_weights = self.log_weights + np.column_stack([evidence for _, evidence in restricted])
         components = [component for component, _ in restricted]
         return Mixture(components, log_weights), normalise(log_weights)[1]
 
-    def _best_within(self, depth: int, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def best_within(self, depth: int, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the best k of the components' top sets, and a ceiling on every other set."""
-        lists = [component._top_k(depth) for component in self.components]
+        lists = [component.best_sets(depth) for component in self.components]
         candidates = np.concatenate([sets for sets, _ in lists], axis=1)
-        scores = self._log_prob(candidates)
+        scores = self.score_sets(candidates)
         scores[repeats(candidates)] = -np.inf
         best = largest(scores, k)
         ceiling = self._blend([log_probs[:, -1:] for _, log_probs in lists])[:, 0]
         rows = np.arange(len(self))[:, None]
         return candidates[rows, best], scores[rows, best], ceiling
-
-
-def repeats(sets: np.ndarray) -> np.ndarray:
-    """Mark the sets in (n, m, L) that already appeared earlier in their row."""
-    keys = set_keys(sets)
-    order = np.argsort(keys, axis=1, kind="stable")
-    ordered = np.take_along_axis(keys, order, 1)
-    marks = np.zeros(keys.shape, dtype=bool)
-    np.put_along_axis(marks, order[:, 1:], ordered[:, 1:] == ordered[:, :-1], 1)
-    return marks

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ._base import LabelDistribution
-from ._counted import CountedIndependent
-from ._independent import Independent
+from ._form import Form
+from ._independent import CountedIndependent, Independent
 
 
 class NonEmpty(CountedIndependent):
@@ -20,28 +19,28 @@ class NonEmpty(CountedIndependent):
         limits = np.tile([1, logits.shape[1]], (len(logits), 1))
         super().__init__(Independent(logits), limits, _log_chance_of_any(logits))
 
-    def _marginals(self) -> np.ndarray:
+    def label_probs(self) -> np.ndarray:
         return np.exp(-np.logaddexp(0.0, -self.free.logits) - self.log_total[:, None])
 
-    def _top_k(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def best_sets(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         if k > 1:
-            return super()._top_k(k)
+            return super().best_sets(k)
         mode = (self.free.logits > 0).astype(np.int8)
         mode[np.arange(len(self)), self.free.logits.argmax(axis=1)] = 1
-        return mode[:, None], self._log_prob(mode[:, None])
+        return mode[:, None], self.score_sets(mode[:, None])
 
-    def _condition(self, known: np.ndarray) -> tuple[LabelDistribution, np.ndarray]:
-        free, log_evidence = self.free._condition(known)
+    def fix_cells(self, known: np.ndarray) -> tuple[Form, np.ndarray]:
+        free, log_evidence = self.free.fix_cells(known)
         log_any = _log_chance_of_any(free.logits)
         usable = np.where((log_any == -np.inf)[:, None], 0.0, free.logits)
         return NonEmpty(usable), log_evidence + log_any - self.log_total
 
-    def _size_moments(self) -> np.ndarray:
+    def size_moments(self) -> np.ndarray:
         # Where any label is this unlikely, a second is negligible, and a shift avoids underflow.
         shift = np.maximum(-25.0 - self.log_total, 0.0)
         logits = self.free.logits + shift[:, None]
         scale = np.exp(-_log_chance_of_any(logits))
-        return Independent(logits)._size_moments() * scale[:, None, None]
+        return Independent(logits).size_moments() * scale[:, None, None]
 
 
 def _log_chance_of_any(logits: np.ndarray) -> np.ndarray:

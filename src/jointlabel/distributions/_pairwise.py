@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ._base import LabelDistribution
-from ._deferred import Deferred
+from ._base import Deferred
+from ._form import Form
 from ._pairwise_regions import split_into_regions
 from ._sets import LabelSets
 from ._table import Table
@@ -32,7 +32,7 @@ class Pairwise(Deferred):
     couplings : ndarray of shape (n, E), or (E,) if all rows share them
     """
 
-    _row_fields = ("fields", "couplings")
+    row_fields = ("fields", "couplings")
 
     def __init__(self, fields: np.ndarray, edges: np.ndarray, couplings: np.ndarray) -> None:
         self.fields = np.asarray(fields, np.float64)
@@ -41,14 +41,14 @@ class Pairwise(Deferred):
         self.n_labels = fields.shape[1]
         self.listed = self.n_labels <= MAX_EXACT_LABELS
 
-    def _expand(self) -> LabelDistribution:
+    def _expand(self) -> Form:
         links = link_matrix(self.n_labels, self.edges, self.couplings)
         if not self.listed:
             return split_into_regions(self.fields, links, _N_REGIONS)
         return Table.from_scores(LabelSets.every(self.n_labels), _energies(self.fields, links))[0]
 
-    def _condition(self, known: np.ndarray) -> tuple[LabelDistribution, np.ndarray]:
-        conditioned, log_evidence = super()._condition(known)
+    def fix_cells(self, known: np.ndarray) -> tuple[Form, np.ndarray]:
+        conditioned, log_evidence = super().fix_cells(known)
         if self.listed:
             return conditioned, log_evidence
         fields = np.where(known < 0, self.fields, np.where(known == 1, np.inf, -np.inf))
@@ -56,9 +56,9 @@ class Pairwise(Deferred):
         fixed.listed = False
         return fixed, log_evidence
 
-    def _row_bytes(self, n_sets: int) -> float:
+    def row_bytes(self, n_sets: int) -> float:
         if self.listed:
-            return 32.0 * 2**self.n_labels + super()._row_bytes(n_sets)
+            return 32.0 * 2**self.n_labels + super().row_bytes(n_sets)
         return 32.0 * self.n_labels**2 + _N_REGIONS * self.n_labels * (24.0 + 2 * n_sets)
 
 

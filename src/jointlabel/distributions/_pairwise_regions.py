@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import expit
 
-from ._base import LabelDistribution
+from ._form import Form
 from ._independent import Independent
+from ._lists import largest
 from ._mixture import Mixture
 from ._pairwise_mean_field import log_total_bound, mean_field, pull
-from ._table import largest
 
 _MAX_EXPONENT = 30.0
 
@@ -15,16 +15,14 @@ _MAX_EXPONENT = 30.0
 class Regions(Mixture):
     """A mixture whose components share no set, so that merging their lists finds the best sets."""
 
-    def _top_k(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        lists = [component._top_k(k) for component in self.components]
+    def best_sets(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        lists = [component.best_sets(k) for component in self.components]
         sets = np.concatenate([best for best, _ in lists], axis=1)
         scores = np.hstack([scores for _, scores in lists]) + np.repeat(self.log_weights, k, axis=1)
         rows, best = np.arange(len(self))[:, None], largest(scores, k)
         return sets[rows, best], scores[rows, best]
 
-    def _reweigh(
-        self, restricted: list[tuple[LabelDistribution, np.ndarray]]
-    ) -> tuple[Mixture, np.ndarray]:
+    def _reweigh(self, restricted: list[tuple[Form, np.ndarray]]) -> tuple[Mixture, np.ndarray]:
         mixture, log_evidence = super()._reweigh(restricted)
         return Regions(mixture.components, mixture.log_weights), log_evidence
 

@@ -7,6 +7,29 @@ from scipy import sparse
 
 from ..labels import Labels
 from ..runtime import Matrix, Rows
+from ._base import LabelDistribution, Restricted
+from ._form import SetRules
+
+
+class Conditioned(Restricted):
+    """``base``, given cells (n, L) of 0 or 1, with -1 left free."""
+
+    def __init__(self, base: LabelDistribution, known: np.ndarray) -> None:
+        super().__init__(base, known=Labels.from_codes(known))
+
+
+class CountLimited(Restricted):
+    """``base`` with only the sets whose size is within ``limits`` (n, 2)."""
+
+    def __init__(self, base: LabelDistribution, limits: np.ndarray) -> None:
+        super().__init__(base, limits=limits)
+
+
+class Ruled(Restricted):
+    """``base``, given that its set obeys ``constraints``."""
+
+    def __init__(self, base: LabelDistribution, constraints: SetRules) -> None:
+        super().__init__(base, rules=constraints)
 
 
 def parse_labels(

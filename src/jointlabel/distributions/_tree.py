@@ -21,7 +21,7 @@ class Tree(LabelDistribution):
         An infinite one makes its label certain.
     """
 
-    _row_fields = ("logits",)
+    row_fields = ("logits",)
 
     def __init__(self, parents: np.ndarray, logits: np.ndarray) -> None:
         self.order = parents_first(parents)
@@ -47,7 +47,7 @@ class Tree(LabelDistribution):
             below[parents[label]] += message
         return cls(parents, logits.transpose(2, 0, 1)), below[-1, 0]
 
-    def _arc_marginals(self) -> np.ndarray:
+    def arc_marginals(self) -> np.ndarray:
         """Return (n, L, 2, 2): the probability of each value of a label's parent and itself."""
         arcs = np.zeros((self.n_labels + 1, 2, 2, len(self)))
         arcs[-1, 0, 0] = 1.0
@@ -57,16 +57,16 @@ class Tree(LabelDistribution):
             arcs[label, :, 0] = parent - arcs[label, :, 1]
         return arcs[:-1].transpose(3, 0, 1, 2)
 
-    def _log_prob(self, sets: np.ndarray) -> np.ndarray:
-        return score_sets(self._log_chances(), self.parents, np.ascontiguousarray(sets, np.int8))
+    def score_sets(self, sets: np.ndarray) -> np.ndarray:
+        return score_sets(self.log_chances(), self.parents, np.ascontiguousarray(sets, np.int8))
 
-    def _marginals(self) -> np.ndarray:
-        return self._arc_marginals()[..., 1].sum(axis=2)
+    def label_probs(self) -> np.ndarray:
+        return self.arc_marginals()[..., 1].sum(axis=2)
 
-    def _top_k(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        return best_sets(self._log_chances(), self.parents, self.order, k)
+    def best_sets(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        return best_sets(self.log_chances(), self.parents, self.order, k)
 
-    def _sample(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
+    def draw_sets(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
         levels, chances = uniforms(seeds, n_samples, self.n_labels), expit(self.logits)
         sets = np.zeros((len(self), n_samples, self.n_labels + 1), np.int8)
         for label in self.order:
@@ -74,13 +74,13 @@ class Tree(LabelDistribution):
             sets[:, :, label] = levels[:, :, label] < chance
         return sets[:, :, :-1]
 
-    def _condition(self, known: np.ndarray) -> tuple["Tree", np.ndarray]:
+    def fix_cells(self, known: np.ndarray) -> tuple["Tree", np.ndarray]:
         ruled_out = known[:, :, None, None] == np.array([1, 0])
-        return self.from_scores(self.parents, np.where(ruled_out, -np.inf, self._log_chances()))
+        return self.from_scores(self.parents, np.where(ruled_out, -np.inf, self.log_chances()))
 
-    def _size_moments(self) -> np.ndarray:
+    def size_moments(self) -> np.ndarray:
         parts = [
-            size_moments(np.exp(self._take(rows)._log_chances()), self.parents, self.order)
+            size_moments(np.exp(self.take(rows).log_chances()), self.parents, self.order)
             for rows in row_chunks(len(self), 80.0 * (self.n_labels + 1) ** 2)
         ]
         moments = np.zeros((len(self), max(part.shape[1] for part in parts), self.n_labels))
@@ -90,10 +90,10 @@ class Tree(LabelDistribution):
             start += len(part)
         return moments
 
-    def _row_bytes(self, n_sets: int) -> float:
-        return 128.0 * self.n_labels + super()._row_bytes(n_sets)
+    def row_bytes(self, n_sets: int) -> float:
+        return 128.0 * self.n_labels + super().row_bytes(n_sets)
 
-    def _log_chances(self) -> np.ndarray:
+    def log_chances(self) -> np.ndarray:
         """Return (n, L, 2, 2): the log-probability of a label's value, given its parent's."""
         against = np.stack([self.logits, -self.logits], axis=3)
         return np.ascontiguousarray(-np.logaddexp(0.0, against))

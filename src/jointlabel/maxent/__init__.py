@@ -2,7 +2,7 @@
 
 from ._bernoulli import fit_bernoulli_mixture
 from ._joint import maxent_joint
-from ._limits import allowed_counts, count_limits, finish
+from ._limits import allowed_counts, apply_count_limits, count_limits, finish
 from ._prior import SUPPORTS, Prior, build_prior
 from ._solve import Solver, slack_sizes
 from ._terms import every_term, members_hit, term_orders, term_values
@@ -15,6 +15,7 @@ __all__ = [
     "Solver",
     "Tilted",
     "allowed_counts",
+    "apply_count_limits",
     "build_prior",
     "count_limits",
     "every_term",

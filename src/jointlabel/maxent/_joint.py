@@ -1,14 +1,15 @@
 """``maxent_joint``: a distribution over label sets from anyone's probabilities."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
 
-from ..distributions import LabelDistribution, parse_labels
-from ..runtime import TooLargeError, check_choice, row_chunks, run_parallel
-from ._limits import count_limits, finish
+from ..distributions import LabelDistribution
+from ..labels import Labels
+from ..runtime import Rows, TooLargeError, check_choice, row_chunks, run_parallel
+from ._limits import apply_count_limits, count_limits
 from ._prior import SUPPORTS, Prior, build_prior
 from ._solve import Solver, slack_sizes
 from ._terms import every_term, term_orders, term_table
@@ -21,15 +22,15 @@ _WORK_PER_TASK = 2e7
 
 
 def maxent_joint(
-    moments: Any,
+    moments: ArrayLike,
     terms: Sequence[Sequence[int]] | None = None,
     *,
-    prior: Any = "uniform",
+    prior: "str | Rows | Labels" = "uniform",
     support: str = "auto",
     penalty: str = "quadratic",
-    slack: Any = 1e-6,
+    slack: float | Sequence[float] = 1e-6,
     cardinality: tuple[int | None, int | None] | None = None,
-    counts: Any = None,
+    counts: ArrayLike | None = None,
     label_names: Sequence[str] | None = None,
     solver: str = "auto",
     tol: float = 1e-6,
@@ -94,13 +95,15 @@ def maxent_joint(
         (base, table, moments[rows], sizes, None if limits is None else limits[rows])
         for rows in row_chunks(len(moments), 64.0 * len(table), share) or [slice(0)]
     ]
-    joint = finish(Tilted.stack(run_parallel(method.solve, tasks, n_jobs)), limits)
-    warn_unconverged(joint._n_unconverged, len(joint))
+    joint = apply_count_limits(Tilted.stack(run_parallel(method.solve, tasks, n_jobs)), limits)
+    warn_unconverged(joint.n_unconverged, len(joint))
     joint.label_names = names
     return joint
 
 
-def _check_moments(moments: Any, terms: Any) -> tuple[np.ndarray, np.ndarray]:
+def _check_moments(
+    moments: ArrayLike, terms: Sequence[Sequence[int]] | None
+) -> tuple[np.ndarray, np.ndarray]:
     values = np.atleast_2d(np.asarray(moments, dtype=np.float64))
     if values.ndim != 2 or not values.shape[1]:
         raise ValueError(f"moments must have shape (rows, terms); got {values.shape}.")
@@ -120,7 +123,7 @@ def _check_moments(moments: Any, terms: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _make_prior(
-    prior: Any, support: str, terms: np.ndarray, label_names: Sequence[str] | None
+    prior: "str | Rows | Labels", support: str, terms: np.ndarray, label_names: Sequence[str] | None
 ) -> tuple[Prior, list[str] | None]:
     check_choice("support", support, SUPPORTS)
     n_labels = int(terms.max()) + 1 if label_names is None else len(label_names)
@@ -138,8 +141,8 @@ def _make_prior(
             support = "full"
         Y, names = None, None if label_names is None else [str(name) for name in label_names]
     else:
-        Y, names = parse_labels(prior, label_names)
-        n_labels = Y.shape[1]
+        labels = Labels.parse(prior, label_names)
+        Y, names, n_labels = labels.matrix, labels.names, labels.n_labels
     if terms.max() >= n_labels:
         raise ValueError(f"A term uses label {terms.max()}, but there are {n_labels} labels.")
     return build_prior(n_labels, Y, None, support=support, uniform=Y is None), names

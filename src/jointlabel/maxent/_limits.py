@@ -1,16 +1,20 @@
 """Limits on the number of labels in each row's set."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..distributions import CountLimited, LabelDistribution
+from ..distributions import LabelDistribution, Restricted
 from ..runtime import check_number
 from ._prior import Prior
 from ._tilted import Tilted
 
+Cardinality: TypeAlias = Sequence[int | None] | None
 
-def allowed_counts(prior: Prior, cardinality: Any) -> np.ndarray:
+
+def allowed_counts(prior: Prior, cardinality: Cardinality) -> np.ndarray:
     """Return the label counts that both the support and ``cardinality=(min, max)`` allow."""
     low, high = 0, prior.n_labels
     if cardinality is not None:
@@ -30,7 +34,9 @@ def allowed_counts(prior: Prior, cardinality: Any) -> np.ndarray:
     return counts
 
 
-def count_limits(prior: Prior, n_rows: int, cardinality: Any, counts: Any) -> np.ndarray | None:
+def count_limits(
+    prior: Prior, n_rows: int, cardinality: Cardinality, counts: ArrayLike | None
+) -> np.ndarray | None:
     """Return each row's (min, max) label count, or None if nothing limits it.
 
     ``counts`` holds each row's known count, or NaN where it is not known.
@@ -54,8 +60,9 @@ def count_limits(prior: Prior, n_rows: int, cardinality: Any, counts: Any) -> np
     return limits
 
 
-def finish(solution: Tilted, limits: np.ndarray | None) -> LabelDistribution:
-    """Put a solution under its limits, and note how many of its rows did not converge."""
-    joint = solution if limits is None else CountLimited(solution, limits)
-    joint._n_unconverged = int((~solution.converged).sum())
-    return joint
+def apply_count_limits(solution: Tilted, limits: np.ndarray | None) -> LabelDistribution:
+    """Keep only sets of an allowed size."""
+    return solution if limits is None else Restricted(solution, limits=limits)
+
+
+finish = apply_count_limits  # Its name in the first release.

@@ -1,7 +1,7 @@
 """Solving the dual for a batch of rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -88,7 +88,7 @@ class Solver:
         return "newton" if n_terms <= most_terms else "lbfgs"
 
 
-def slack_sizes(slack: Any, order: int) -> np.ndarray:
+def slack_sizes(slack: float | Sequence[float] | np.ndarray, order: int) -> np.ndarray:
     """Check a slack size, or one for each order, and return one for each of the three orders."""
     sizes = list(slack) if isinstance(slack, list | tuple | np.ndarray) else [slack] * order
     if not order <= len(sizes) <= MAX_ORDER:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import logit
 
-from ..distributions import Deferred, LabelDistribution, Mixture, NonEmpty, Table
+from ..distributions import Deferred, Form, Mixture, NonEmpty, Table
 from ..runtime import kernel
 from ._dual import energies
 from ._prior import Prior
@@ -20,7 +20,7 @@ class Tilted(Deferred):
     as exact as those.
     """
 
-    _row_fields = ("theta", "centres", "converged")
+    row_fields = ("theta", "centres", "converged")
 
     def __init__(
         self,
@@ -36,16 +36,17 @@ class Tilted(Deferred):
         self.centres = centres
         self.converged = converged
         self.n_labels = prior.n_labels
+        self.n_unconverged = int((~converged).sum())
 
     @classmethod
     def stack(cls, parts: Sequence["Tilted"]) -> "Tilted":
         """Join the solutions of several chunks of rows."""
         if len(parts) == 1:
             return parts[0]
-        fields = (np.concatenate([getattr(p, name) for p in parts]) for name in cls._row_fields)
+        fields = (np.concatenate([getattr(p, name) for p in parts]) for name in cls.row_fields)
         return cls(parts[0].prior, parts[0].problem, *fields)
 
-    def _expand(self) -> LabelDistribution:
+    def _expand(self) -> Form:
         prior, problem = self.prior, self.problem
         scores = np.empty((len(self), len(prior.log_weights)))
         fields = np.empty(self.centres.shape)
@@ -58,14 +59,14 @@ class Tilted(Deferred):
         tails = [NonEmpty(fields + log_odds) for log_odds in logit(prior.tail_chances)]
         return Mixture([*tails, table], np.column_stack([log_weights, log_total]))
 
-    def _log_best(self) -> np.ndarray:
+    def estimate_log_mode(self) -> np.ndarray:
         """Return the log-probability (n,) of the best of the parts' own modes: a quick estimate."""
-        form = self._expanded
-        return (form._best_within(1, 1) if isinstance(form, Mixture) else form._top_k(1))[1][:, 0]
+        form = self.expanded
+        return (form.best_within(1, 1) if isinstance(form, Mixture) else form.best_sets(1))[1][:, 0]
 
-    def _row_bytes(self, n_sets: int) -> float:
+    def row_bytes(self, n_sets: int) -> float:
         n_parts = self.prior.n_tails + 1
-        return 32.0 * len(self.prior.log_weights) + n_parts * super()._row_bytes(n_sets)
+        return 32.0 * len(self.prior.log_weights) + n_parts * super().row_bytes(n_sets)
 
 
 @kernel

@@ -1,14 +1,15 @@
 """Lists of label sets that hold the truth at a stated rate."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..distributions import LabelDistribution, LabelSets
-from ..runtime import TooLargeError, check_number, require_memory, row_chunks
+from ...distributions import LabelDistribution, LabelSets, check_joint
+from ...labels import Labels
+from ...runtime import Rows, TooLargeError, check_number, require_memory, row_chunks
 
 # A set's probability may differ in its last digits between two queries.
 _ROUNDING = 1e-9
@@ -42,7 +43,7 @@ class ConformalSets(BaseEstimator):
         self.confidence_level = confidence_level
         self.max_sets = max_sets
 
-    def fit(self, joint: LabelDistribution, Y: Any) -> Self:
+    def fit(self, joint: LabelDistribution, Y: "Rows | Labels") -> Self:
         """Set the threshold on rows that the model did not train on.
 
         Parameters
@@ -83,11 +84,11 @@ class ConformalSets(BaseEstimator):
         if self.log_threshold_ == -math.inf:
             return self._every_set(joint)
         lists: dict[int, np.ndarray] = {}
-        for rows in row_chunks(len(joint), joint._row_bytes(_FIRST_DEPTH)):
+        for rows in row_chunks(len(joint), joint.row_bytes(_FIRST_DEPTH)):
             self._fill(lists, joint, np.arange(rows.start, rows.stop), _FIRST_DEPTH)
         return [lists[row] for row in range(len(joint))]
 
-    def contains(self, joint: LabelDistribution, Y: Any) -> np.ndarray:
+    def contains(self, joint: LabelDistribution, Y: "Rows | Labels") -> np.ndarray:
         """Say whether each row's list holds a given set, without writing the list out.
 
         Parameters
@@ -103,7 +104,7 @@ class ConformalSets(BaseEstimator):
         sets = _complete_sets(joint, Y)
         inside = joint.log_prob(sets) >= self.log_threshold_
         rest = np.flatnonzero(~inside)
-        inside[rest] = (joint[rest].mode() == sets[rest]).all(axis=1)
+        inside[rest] = sets[rest].matches(joint[rest].answer().sets)
         return inside
 
     def _fill(
@@ -111,7 +112,7 @@ class ConformalSets(BaseEstimator):
     ) -> None:
         """Write the lists of ``rows``, searching deeper for those that fill ``depth`` places."""
         depth = min(depth, self.max_sets + 1, 2**joint.n_labels)
-        sets, log_probs = joint[rows]._top_k(depth)
+        sets, log_probs = joint[rows].best_sets(depth)
         lengths = (log_probs >= self.log_threshold_).sum(axis=1)
         if lengths.max() > self.max_sets:
             raise TooLargeError(
@@ -127,7 +128,7 @@ class ConformalSets(BaseEstimator):
         empty = rows[lengths == 0]
         lists.update(zip(empty, joint[empty].mode()[:, None], strict=True))
         longer = rows[~whole]
-        for chunk in row_chunks(len(longer), joint._row_bytes(8 * depth)):
+        for chunk in row_chunks(len(longer), joint.row_bytes(8 * depth)):
             self._fill(lists, joint, longer[chunk], 8 * depth)
 
     def _every_set(self, joint: LabelDistribution) -> list[np.ndarray]:
@@ -148,8 +149,8 @@ class ConformalSets(BaseEstimator):
         every = LabelSets.every(joint.n_labels).matrix.toarray()
         return [
             every[np.argsort(-scores, kind="stable")].astype(np.int64)
-            for _, part in joint._parts(count)
-            for scores in part._log_prob(np.tile(every, (len(part), 1, 1)))
+            for _, part in joint.chunks(count)
+            for scores in part.score_sets(np.tile(every, (len(part), 1, 1)))
         ]
 
     def _check_fits(self, joint: LabelDistribution) -> None:
@@ -158,21 +159,11 @@ class ConformalSets(BaseEstimator):
             raise ValueError(f"The joint has {joint.n_labels} labels; fit saw {self._n_labels}.")
 
 
-def check_joint(joint: Any) -> LabelDistribution:
-    """Return ``joint``, or say how to get a distribution."""
-    if not isinstance(joint, LabelDistribution):
-        raise ValueError(
-            f"Expected a LabelDistribution, but got {type(joint).__name__}. Get one from a "
-            "model's predict_joint, or from maxent_joint."
-        )
-    return joint
-
-
-def _complete_sets(joint: LabelDistribution, Y: Any) -> np.ndarray:
-    cells = joint._read_cells(Y)
-    if len(gaps := np.flatnonzero((cells < 0).any(axis=1))):
+def _complete_sets(joint: LabelDistribution, Y: "Rows | Labels") -> Labels:
+    labels = joint.read_labels(Y)
+    if len(gaps := np.setdiff1d(np.arange(len(labels)), labels.complete_rows())):
         raise ValueError(
             f"Row {gaps[0]} has an unknown (NaN) label, but conformal sets need whole label sets. "
             "Leave such rows out."
         )
-    return cells
+    return labels

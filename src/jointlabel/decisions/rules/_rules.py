@@ -7,16 +7,17 @@ import warnings
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ..distributions import LabelDistribution, numbered_names, parse_labels
-from ._conformal import check_joint
-from ._constraints import Constraints, solve
-from ._rule_settings import read_cardinality, read_groups, read_implications
-from ._ruled import Ruled
+from ...distributions import LabelDistribution, Restricted, check_joint
+from ...labels import Labels, holds_name_lists, numbered_names
+from ...runtime import Rows
+from ._constraints import Constraints
+from ._inequalities import solve
+from ._settings import Groups, Implications, read_cardinality, read_groups, read_implications
 
 _GROUPS = {
     "excludes": ("at most one of", 0, 1),
@@ -54,11 +55,11 @@ class Rules:
     def __init__(
         self,
         *,
-        implies: Any = (),
-        excludes: Any = (),
-        exactly_one: Any = (),
-        at_least_one: Any = (),
-        cardinality: Any = None,
+        implies: Implications = (),
+        excludes: Groups = (),
+        exactly_one: Groups = (),
+        at_least_one: Groups = (),
+        cardinality: Sequence[float | None] | None = None,
     ) -> None:
         self.implies = read_implications(implies)
         self.excludes = read_groups("excludes", excludes)
@@ -122,15 +123,12 @@ class Rules:
             If the rules contradict each other, or leave a row no possible set.
         """
         names = check_joint(joint).label_names or numbered_names(joint.n_labels)
-        ruled = Ruled(joint, self._compile(names))
-        for rows, part in ruled._parts():
-            if len(void := np.flatnonzero(part._restrict()[1] == -np.inf)):
-                raise ValueError(
-                    f"Every set that is possible in row {rows.start + void[0]} breaks a rule."
-                )
-        return ruled
+        restricted = Restricted(joint, rules=self.compile(names))
+        return restricted.checked("Every set that is possible in row {row} breaks a rule.")
 
-    def violations(self, Y: Any, label_names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+    def violations(
+        self, Y: "Rows | Labels", label_names: Sequence[str] | None = None
+    ) -> dict[str, np.ndarray]:
         """Find the rows that break each rule.
 
         Parameters
@@ -145,16 +143,13 @@ class Rules:
         dict
             From each broken rule, in words, to its row numbers, counted from 0.
         """
-        labels, found = parse_labels(Y, label_names)
-        names = found or numbered_names(labels.shape[1])
-        if label_names is None and len(getattr(Y, "shape", ())) != 2 and not _is_numeric(Y):
+        labels = Labels.parse(Y, label_names)
+        if label_names is None and holds_name_lists(Y):
             # Lists of names cannot show a label that no row has.
             named = {name for rule in self._list() for name in rule.signs or ()}
-            names = sorted(named.union(names))
-            labels, _ = parse_labels(Y, names)
-        texts, matrix, bounds = self._inequalities(names)
-        on, unknown = labels.astype(np.float64), labels.astype(np.float64)
-        on.data, unknown.data = (labels.data == 1) * 1.0, np.isnan(labels.data) * 1.0
+            labels = labels.align(sorted(named.union(labels.label_names)))
+        texts, matrix, bounds = self._inequalities(labels.label_names)
+        on, unknown = labels.on.astype(np.float64), labels.unknown.astype(np.float64)
         least = sparse.csr_array((matrix @ on.T) + (matrix.minimum(0) @ unknown.T))
         most = sparse.csr_array((matrix @ on.T) + (matrix.maximum(0) @ unknown.T))
         broken = {}
@@ -163,6 +158,29 @@ class Rules:
             if wrong.any():
                 broken[text] = np.flatnonzero(wrong)
         return broken
+
+    def compile(self, names: Sequence[str]) -> Constraints:
+        """Bind the rules to columns. Refuse a contradiction, and warn of a label ruled out."""
+        texts, matrix, bounds = self._inequalities(names)
+        scores = np.zeros((len(names), 2))
+        if solve(matrix, bounds, scores) is None:
+            blamed = "; ".join(texts[index] for index in _conflict(matrix, bounds, scores))
+            raise ValueError(
+                f"These rules contradict each other, for no set of the {_labels(len(names))} obeys "
+                f"them all: {blamed}. Remove or loosen one."
+            )
+        constraints = Constraints(matrix, bounds)
+        if constraints.diagram is not None:
+            chances = constraints.diagram.marginals(scores[None])[0]
+            for label in np.flatnonzero(chances == 0)[:1]:
+                scores[label, 0] = -np.inf
+                if solve(matrix, bounds, scores) is None:
+                    blamed = "; ".join(texts[i] for i in _conflict(matrix, bounds, scores))
+                    message = f"Label {names[label]!r} can never be on, by these rules: {blamed}."
+                    warnings.warn(message, stacklevel=3)
+        return constraints
+
+    _compile = compile  # TEMPORARY
 
     def __repr__(self) -> str:
         given = (f"{kind}={getattr(self, kind)!r}" for kind in _KINDS if getattr(self, kind))
@@ -200,27 +218,6 @@ class Rules:
         bounds = np.minimum(bounds, len(names) + 1).astype(np.int64)
         return [rule.text for rule in rules], matrix.tocsr(), bounds
 
-    def _compile(self, names: Sequence[str]) -> Constraints:
-        """Bind the rules to columns. Refuse a contradiction, and warn of a label ruled out."""
-        texts, matrix, bounds = self._inequalities(names)
-        scores = np.zeros((len(names), 2))
-        if solve(matrix, bounds, scores) is None:
-            blamed = "; ".join(texts[index] for index in _conflict(matrix, bounds, scores))
-            raise ValueError(
-                f"These rules contradict each other, for no set of the {_labels(len(names))} obeys "
-                f"them all: {blamed}. Remove or loosen one."
-            )
-        constraints = Constraints(matrix, bounds)
-        if constraints.diagram is not None:
-            chances = constraints.diagram.marginals(scores[None])[0]
-            for label in np.flatnonzero(chances == 0)[:1]:
-                scores[label, 0] = -np.inf
-                if solve(matrix, bounds, scores) is None:
-                    blamed = "; ".join(texts[i] for i in _conflict(matrix, bounds, scores))
-                    message = f"Label {names[label]!r} can never be on, by these rules: {blamed}."
-                    warnings.warn(message, stacklevel=3)
-        return constraints
-
 
 def _conflict(matrix: sparse.csr_array, bounds: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Shrink rules that no set obeys, until dropping any one of them would end the conflict."""
@@ -237,7 +234,3 @@ def _conflict(matrix: sparse.csr_array, bounds: np.ndarray, scores: np.ndarray) 
 
 def _labels(count: int) -> str:
     return f"{count} label{'' if count == 1 else 's'}"
-
-
-def _is_numeric(rows: Any) -> bool:
-    return any(not isinstance(cell, str) for row in rows for cell in row)

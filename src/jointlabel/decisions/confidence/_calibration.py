@@ -6,17 +6,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ..distributions import LabelDistribution
-from ._reweighted import Reweighted, log_tail
-from ._scope import Scoped, scope_of
+from ...distributions import Deferred, Form, LabelDistribution, Reweighted, Scope, log_tail
+from ...labels import Labels
 
 _IDENTITY = np.array([1.0, 1.0, 0.0])
 _PULL_TO_IDENTITY = 1.0
 _MIN_SLOPE = 0.01
 _EDGE = 1e-12
 HEAD_SIZE = 8
-# Drawing a set takes about this many tries at worst.
-_MAX_TAIL_FACTOR = 8.0
 _MIN_POWER = 1e-4
 _N_HALVINGS = 32
 
@@ -25,10 +22,14 @@ _N_HALVINGS = 32
 class Calibration:
     """A rising map from a confidence p to a better one: beta calibration (Kull et al. 2017).
 
-    The new log-odds are ``coefficients @ [log p, -log(1 - p), 1]``.
+    The new log-odds are ``coefficients @ [log p, -log(1 - p), 1]``. To flatten a row, its best
+    ``head_size`` sets are reweighted, and the others grow by at most ``max_tail_factor``, which
+    bounds the tries that drawing a set takes.
     """
 
     coefficients: np.ndarray
+    head_size: int = HEAD_SIZE
+    max_tail_factor: float = 8.0
 
     @classmethod
     def fit(cls, confidence: np.ndarray, correct: np.ndarray) -> "Calibration":
@@ -53,7 +54,7 @@ class Calibration:
         return expit(_terms(confidence) @ self.coefficients)
 
 
-class Recalibrated(Scoped):
+class Recalibrated(Deferred):
     """``base``, sharpened or flattened in each row until its mode has the calibrated probability.
 
     To sharpen, the mode takes an equal share from every other set. To flatten, the probabilities of
@@ -62,36 +63,44 @@ class Recalibrated(Scoped):
     it can: a mode has at least 1 / 2^L.
     """
 
-    def __init__(self, base: LabelDistribution, calibration: Calibration) -> None:
-        super().__init__(base, scope_of(base))
-        self.calibration = calibration
+    row_fields = ("base",)
 
-    def _expand(self) -> LabelDistribution:
-        head, old = self.base._top_k(min(HEAD_SIZE, 2**self.n_labels))
+    def __init__(self, base: Form, calibration: Calibration) -> None:
+        self.base = base
+        self.calibration = calibration
+        self.n_labels = base.n_labels
+        self.label_names = base.label_names
+        self.n_unconverged = base.n_unconverged
+
+    def scope(self) -> Scope:
+        return self.base.scope()
+
+    def _expand(self) -> Form:
+        head, old = self.base.best_sets(min(self.calibration.head_size, 2**self.n_labels))
         confidence = np.exp(np.minimum(old[:, 0], 0.0))
         target = np.clip(self.calibration.adjust(confidence), 1e-300, 1 - _EDGE)
         log_factor = np.log1p(-target) - np.log1p(-np.minimum(confidence, target))
         new = old + log_factor[:, None]
         new[:, 0] = np.log(target)
         if len(rows := np.flatnonzero(target < confidence)):
-            new[rows], log_factor[rows] = _flatten(old[rows], new[rows, 0])
+            new[rows], log_factor[rows] = _flatten(
+                old[rows], new[rows, 0], self.calibration.max_tail_factor
+            )
         return Reweighted(self.base, head, old, new, log_factor)
 
-    def _row_bytes(self, n_sets: int) -> float:
-        return self.base._row_bytes(n_sets + HEAD_SIZE)
+    def row_bytes(self, n_sets: int) -> float:
+        n_sets += self.calibration.head_size
+        return max(self.base.row_bytes(n_sets), super().row_bytes(n_sets))
 
 
 def confidence_and_correctness(
-    joint: LabelDistribution, cells: np.ndarray
+    joint: LabelDistribution, cells: Labels | np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the probability of the mode and whether it is right, in rows with no unknown cell."""
-    whole = np.flatnonzero((cells >= 0).all(axis=1))
-    confidence, correct = np.empty(len(whole)), np.empty(len(whole), bool)
-    for rows, part in joint[whole]._parts():
-        modes, log_probs = part._top_k(1)
-        confidence[rows] = np.exp(np.minimum(log_probs[:, 0], 0.0))
-        correct[rows] = (modes[:, 0] == cells[whole[rows]]).all(axis=1)
-    return confidence, correct
+    labels = cells if isinstance(cells, Labels) else Labels.from_codes(cells)
+    complete = labels.complete_rows()
+    answer = joint[complete].answer()
+    return answer.confidence, labels[complete].matches(answer.sets)
 
 
 def _terms(confidence: np.ndarray) -> np.ndarray:
@@ -99,16 +108,20 @@ def _terms(confidence: np.ndarray) -> np.ndarray:
     return np.column_stack([np.log(chances), -np.log1p(-chances), np.ones(len(chances))])
 
 
-def _flatten(old: np.ndarray, log_target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _flatten(
+    old: np.ndarray, log_target: np.ndarray, max_tail_factor: float
+) -> tuple[np.ndarray, np.ndarray]:
     low, high = np.full(len(old), _MIN_POWER), np.ones(len(old))
     for _ in range(_N_HALVINGS):
         middle = (low + high) / 2
-        too_flat = _temper(old, middle)[0][:, 0] < log_target
+        too_flat = _temper(old, middle, max_tail_factor)[0][:, 0] < log_target
         low, high = np.where(too_flat, middle, low), np.where(too_flat, high, middle)
-    return _temper(old, high)
+    return _temper(old, high, max_tail_factor)
 
 
-def _temper(old: np.ndarray, power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _temper(
+    old: np.ndarray, power: np.ndarray, max_tail_factor: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the head's new log-probabilities (n, K), and the other sets' log-factor (n,)."""
     weights = power[:, None] * (old - old[:, :1])
     last = np.where(old > -np.inf, old, 0.0).min(axis=1)
@@ -116,7 +129,7 @@ def _temper(old: np.ndarray, power: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     tail = log_tail(old)
     log_factor = power * (last - old[:, 0]) - last
     # Once normalised, the factor is 1 / (head / factor + tail).
-    room = np.maximum(1 / _MAX_TAIL_FACTOR - np.exp(tail), 0.0)
+    room = np.maximum(1 / max_tail_factor - np.exp(tail), 0.0)
     with np.errstate(divide="ignore"):
         log_factor = np.minimum(log_factor, log_head - np.log(room))
     log_total = np.logaddexp(log_head, log_factor + tail)

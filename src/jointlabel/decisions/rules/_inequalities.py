@@ -4,11 +4,11 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from ..runtime import row_chunks
+from ...runtime import Matrix, row_chunks
 from ._diagram import Diagram
 
 
-class Constraints:
+class Inequalities:
     """R inequalities ``bounds[:, 0] <= matrix @ y <= bounds[:, 1]`` that some set satisfies.
 
     Searches walk the decision diagram, all rows at once. Rules too tangled to have one go to an
@@ -20,20 +20,12 @@ class Constraints:
         self.bounds = bounds
         self.diagram = Diagram.build(matrix, bounds)
 
-    def joined(self, other: "Constraints") -> "Constraints":
-        """Return both lists of inequalities as one."""
-        matrix = sparse.vstack([self.matrix, other.matrix], format="csr")
-        bounds = np.vstack([self.bounds, other.bounds])
-        if solve(matrix, bounds, np.zeros((matrix.shape[1], 2))) is None:
-            raise ValueError("These rules contradict those that the distribution already obeys.")
-        return Constraints(matrix, bounds)
-
     @property
     def n_nodes(self) -> int:
         """The size of the diagram, or 0 without one."""
         return 0 if self.diagram is None else self.diagram.n_nodes
 
-    def allow(self, sets: np.ndarray | sparse.csr_array) -> np.ndarray:
+    def allow(self, sets: Matrix) -> np.ndarray:
         """Mark the sets (..., L) that obey every rule."""
         flat = sets if sparse.issparse(sets) else sets.reshape(-1, sets.shape[-1])
         allowed = np.empty(flat.shape[0], bool)

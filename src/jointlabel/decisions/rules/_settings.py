@@ -1,19 +1,24 @@
 """Reading each kind of rule from the forms that people write it in."""
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..runtime import check_number
+from ...runtime import check_number
+
+_Name: TypeAlias = str | int
+_Names: TypeAlias = _Name | Iterable[_Name]
+Groups: TypeAlias = Iterable[_Names]
+Implications: TypeAlias = Mapping[Any, _Names | None] | Iterable[Sequence[_Names]]
 
 
-def _is_name(value: Any) -> bool:
+def _is_name(value: object) -> bool:
     return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
 
 
-def _is_list(value: Any) -> bool:
+def _is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
 
 
@@ -25,7 +30,7 @@ def _read_names(kind: str, value: Any) -> list[str]:
     return sorted(texts) if isinstance(value, set | frozenset) else texts
 
 
-def read_groups(kind: str, groups: Any) -> list[list[str]]:
+def read_groups(kind: str, groups: Groups) -> list[list[str]]:
     """Return groups of names. A flat list of names is one group."""
     if not _is_list(groups):
         raise ValueError(f"{kind} needs a list of groups, such as [['a', 'b']]; got {groups!r}.")
@@ -50,7 +55,7 @@ def read_implications(implies: Any) -> list[list[str]]:
     return read
 
 
-def read_cardinality(limits: Any) -> list[int | None] | None:
+def read_cardinality(limits: Sequence[float | None] | None) -> list[int | None] | None:
     """Return [min, max], with None for an open end."""
     if limits is None:
         return None

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.special import expit
 
-from ..distributions import largest
+from ...distributions import largest
 
 _MAX_NODES = 250_000
 _MAX_WIDTH = 5_000

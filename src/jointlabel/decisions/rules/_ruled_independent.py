@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..distributions import Independent, LabelDistribution, pad, uniforms
+from ...distributions import Form, Independent, LabelDistribution, pad, uniforms
 from ._diagram import Diagram
 
 
@@ -13,7 +13,7 @@ class RuledIndependent(LabelDistribution):
     ``limits`` (2,) are the least and most labels that the diagram was narrowed to.
     """
 
-    _row_fields = ("log_total", "free")
+    row_fields = ("log_total", "free")
 
     def __init__(
         self, free: Independent, diagram: Diagram, limits: np.ndarray, log_total: np.ndarray
@@ -29,29 +29,29 @@ class RuledIndependent(LabelDistribution):
         cls, free: Independent, diagram: Diagram, limits: np.ndarray
     ) -> tuple["RuledIndependent", np.ndarray]:
         """Restrict ``free``, and also return the log-probability that it obeyed the rules."""
-        log_total = diagram.totals(free._log_chances())[0][:, 0]
+        log_total = diagram.totals(free.log_chances())[0][:, 0]
         # An impossible row needs only to stay free of NaN.
         return cls(free, diagram, limits, np.where(log_total > -np.inf, log_total, 0.0)), log_total
 
-    def _log_prob(self, sets: np.ndarray) -> np.ndarray:
-        log_probs = self.free._log_prob(sets) - self.log_total[:, None]
+    def score_sets(self, sets: np.ndarray) -> np.ndarray:
+        log_probs = self.free.score_sets(sets) - self.log_total[:, None]
         return np.where(self.diagram.allow(sets), log_probs, -np.inf)
 
-    def _marginals(self) -> np.ndarray:
-        return self.diagram.marginals(self.free._log_chances())
+    def label_probs(self) -> np.ndarray:
+        return self.diagram.marginals(self.free.log_chances())
 
-    def _top_k(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        sets, scores = self.diagram.best(self.free._log_chances(), k)
+    def best_sets(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        sets, scores = self.diagram.best(self.free.log_chances(), k)
         return pad(sets, scores - self.log_total[:, None], k)
 
-    def _sample(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
+    def draw_sets(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
         levels = uniforms(seeds, n_samples, self.n_labels)
-        return self.diagram.draw(self.free._log_chances(), levels)
+        return self.diagram.draw(self.free.log_chances(), levels)
 
-    def _condition(self, known: np.ndarray) -> tuple[LabelDistribution, np.ndarray]:
-        free, log_evidence = self.free._condition(known)
+    def fix_cells(self, known: np.ndarray) -> tuple[Form, np.ndarray]:
+        free, log_evidence = self.free.fix_cells(known)
         ruled, log_total = self.of(free, self.diagram, self.limits)
         return ruled, log_evidence + log_total - self.log_total
 
-    def _row_bytes(self, n_sets: int) -> float:
-        return 16.0 * self.diagram.n_nodes + super()._row_bytes(n_sets)
+    def row_bytes(self, n_sets: int) -> float:
+        return 16.0 * self.diagram.n_nodes + super().row_bytes(n_sets)

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import bdtrc
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..runtime import check_number
+from ...runtime import check_number
 
 
 class Triage(BaseEstimator):
@@ -39,7 +40,7 @@ class Triage(BaseEstimator):
     def __init__(self, confidence_level: float = 0.9) -> None:
         self.confidence_level = confidence_level
 
-    def fit(self, confidence: Any, correct: Any) -> Self:
+    def fit(self, confidence: ArrayLike, correct: ArrayLike) -> Self:
         """Record how predictions fared on rows that the model did not train on.
 
         Parameters
@@ -80,7 +81,7 @@ class Triage(BaseEstimator):
         level = self._lowest_level(target_accuracy)
         return math.inf if level is None else float(self._levels[level])
 
-    def accept(self, confidence: Any, target_accuracy: float) -> np.ndarray:
+    def accept(self, confidence: ArrayLike, target_accuracy: float) -> np.ndarray:
         """Mark the rows that need no review.
 
         Parameters
@@ -141,7 +142,7 @@ class Triage(BaseEstimator):
         return lowest
 
 
-def _read_confidence(confidence: Any) -> np.ndarray:
+def _read_confidence(confidence: ArrayLike) -> np.ndarray:
     values = np.asarray(confidence, dtype=np.float64)
     if values.ndim != 1:
         raise ValueError(f"confidence must hold one number a row; got shape {values.shape}.")

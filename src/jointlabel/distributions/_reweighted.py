@@ -2,16 +2,12 @@
 
 import numpy as np
 
-from ..distributions import (
-    LabelDistribution,
-    draw_positions,
-    largest,
-    normalise,
-    pad,
-    set_keys,
-    size_moments_of,
-    substream,
-)
+from ._base import LabelDistribution
+from ._form import Form, SetRules
+from ._lists import draw_positions, largest, normalise, pad
+from ._objectives import size_moments_of
+from ._random import substream
+from ._sets import set_keys
 
 
 class Reweighted(LabelDistribution):
@@ -28,11 +24,11 @@ class Reweighted(LabelDistribution):
     log_factor : ndarray of shape (n,)
     """
 
-    _row_fields = ("head", "old", "new", "log_factor", "base")
+    row_fields = ("head", "old", "new", "log_factor", "base")
 
     def __init__(
         self,
-        base: LabelDistribution,
+        base: Form,
         head: np.ndarray,
         old: np.ndarray,
         new: np.ndarray,
@@ -45,37 +41,37 @@ class Reweighted(LabelDistribution):
         self.log_factor = log_factor
         self.n_labels = base.n_labels
 
-    def _log_prob(self, sets: np.ndarray) -> np.ndarray:
+    def score_sets(self, sets: np.ndarray) -> np.ndarray:
         places = self._find(sets)
-        others = self.base._log_prob(sets) + self.log_factor[:, None]
+        others = self.base.score_sets(sets) + self.log_factor[:, None]
         return np.where(places < 0, others, np.take_along_axis(self.new, places, 1))
 
-    def _marginals(self) -> np.ndarray:
-        scaled = np.exp(self.log_factor)[:, None] * self.base._marginals()
+    def label_probs(self) -> np.ndarray:
+        scaled = np.exp(self.log_factor)[:, None] * self.base.label_probs()
         return np.clip(scaled + np.einsum("nk,nkl->nl", self._changes(), self.head), 0.0, 1.0)
 
-    def _size_moments(self) -> np.ndarray:
-        scaled = np.exp(self.log_factor)[:, None, None] * self.base._size_moments()
+    def size_moments(self) -> np.ndarray:
+        scaled = np.exp(self.log_factor)[:, None, None] * self.base.size_moments()
         changes = size_moments_of([(self.head, self._changes())])
         moments = np.zeros((len(self), max(scaled.shape[1], changes.shape[1]), self.n_labels))
         for part in (scaled, changes):
             moments[:, : part.shape[1]] += part
         return np.maximum(moments, 0.0)
 
-    def _top_k(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def best_sets(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         sets, scores = self.head, self.new
         ceiling = np.where(self.old > -np.inf, self.old, 0.0).min(axis=1) + self.log_factor
         if len(rows := np.flatnonzero((scores >= ceiling[:, None] - 1e-12).sum(axis=1) < k)):
-            part = self._take(rows)
+            part = self.take(rows)
             depth = min(k + self.head.shape[1], 2**self.n_labels)
-            more, log_probs = part.base._top_k(depth)
+            more, log_probs = part.base.best_sets(depth)
             log_probs = np.where(part._find(more) < 0, log_probs, -np.inf)
             sets, scores = pad(sets, scores, sets.shape[1] + depth)
             sets[rows, -depth:], scores[rows, -depth:] = more, log_probs + part.log_factor[:, None]
         best, rows = largest(scores, min(k, scores.shape[1])), np.arange(len(self))[:, None]
         return pad(sets[rows, best], scores[rows, best], k)
 
-    def _sample(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
+    def draw_sets(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
         # Propose a head set or a draw from base, and try again if the draw is a head set.
         proposals = normalise(np.column_stack([self.new, self.log_factor]))[0]
         n_head = self.head.shape[1]
@@ -83,9 +79,9 @@ class Reweighted(LabelDistribution):
         missing = np.ones((len(self), n_samples), bool)
         attempt = 0
         while len(rows := np.flatnonzero(missing.any(axis=1))):
-            part = self._take(rows)
+            part = self.take(rows)
             chosen = draw_positions(proposals[rows], n_samples, substream(seeds[rows], attempt))
-            draws = part.base._sample(n_samples, substream(seeds[rows], attempt + 1))
+            draws = part.base.draw_sets(n_samples, substream(seeds[rows], attempt + 1))
             from_head = chosen < n_head
             kept = missing[rows] & (from_head | (part._find(draws) < 0))
             draws[from_head] = part.head[np.nonzero(from_head)[0], chosen[from_head]]
@@ -94,17 +90,24 @@ class Reweighted(LabelDistribution):
             attempt += 2
         return sets
 
-    def _condition(self, known: np.ndarray) -> tuple[LabelDistribution, np.ndarray]:
+    def fix_cells(self, known: np.ndarray) -> tuple[Form, np.ndarray]:
         agrees = (self.head != 1 - known[:, None]).all(axis=2)
-        return self._keep(agrees, *self.base._condition(known))
+        return self._restrict_to(agrees, *self.base.fix_cells(known))
 
-    def _row_bytes(self, n_sets: int) -> float:
-        return self.base._row_bytes(n_sets + self.head.shape[1])
+    def restrict(self, rules: SetRules) -> tuple[Form, np.ndarray]:
+        return self._restrict_to(rules.allow(self.head), *self.base.restrict(rules))
 
-    def _keep(
-        self, kept: np.ndarray, base: LabelDistribution, log_kept: np.ndarray
+    def row_bytes(self, n_sets: int) -> float:
+        return self.base.row_bytes(n_sets + self.head.shape[1])
+
+    def _restrict_to(
+        self, kept: np.ndarray, base: Form, log_kept: np.ndarray
     ) -> tuple["Reweighted", np.ndarray]:
-        """Follow ``base`` into a subset of the sets, which holds the ``kept`` part of the head."""
+        """Drop forbidden sets and renormalise.
+
+        ``kept`` (n, K) marks the allowed sets of the head. ``base`` is already restricted, and
+        ``log_kept`` (n,) is the log-probability that it gave to the allowed sets.
+        """
         possible = log_kept > -np.inf
         kept = kept & possible[:, None]
         shift = np.where(possible, log_kept, 0.0)

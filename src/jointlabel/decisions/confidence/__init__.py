@@ -1,0 +1,7 @@
+"""How far to trust an answer: calibration, triage and prediction sets."""
+
+from ._calibration import HEAD_SIZE, Calibration, confidence_and_correctness
+from ._conformal import ConformalSets
+from ._triage import Triage
+
+__all__ = ["HEAD_SIZE", "Calibration", "ConformalSets", "Triage", "confidence_and_correctness"]

@@ -1,0 +1,257 @@
+"""The protocol of a distribution: the primitives that every query is built from."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from ..labels import Labels
+from ..runtime import Matrix, row_chunks
+from ._answer import Answer, Question, runners_up, sparse_sets
+from ._lists import pad
+from ._objectives import best_for_f_measure, best_for_hamming, size_moments_of
+from ._random import fixed_seeds
+from ._sets import LabelSets
+
+_MAX_LISTED_LABELS = 12
+_N_DRAWS = 2000
+# Subclasses written for the first release define and call the primitives by these names.
+_RELEASED_NAMES = {
+    "score_sets": "_log_prob",
+    "score_cells": "_log_evidence",
+    "label_probs": "_marginals",
+    "best_sets": "_top_k",
+    "draw_sets": "_sample",
+    "fix_cells": "_condition",
+    "best_answers": "_decide",
+    "chunks": "_parts",
+    **{
+        name: f"_{name}"
+        for name in ("size_moments", "limit_count", "row_bytes", "take", "row_fields", "expanded")
+    },
+}
+_RELEASED_NAMES |= {"estimate_log_mode": "_log_best", "best_within": "_best_within"}  # TEMPORARY
+_RELEASED_NAMES |= {n: "_" + n for n in ("arc_marginals", "beam_search")}  # TEMPORARY
+_RELEASED_NAMES |= {n: "_" + n for n in ("epsilon_search", "exact_search")}  # TEMPORARY
+
+
+class Form(ABC):
+    """One way to represent P(y given x) for n rows, as the rest of the package sees it.
+
+    A new form subclasses ``LabelDistribution``, names its ``row_fields``, and writes the five
+    abstract methods. The others have general defaults. All take one chunk of checked input, and
+    their sets are int8.
+
+    Attributes
+    ----------
+    n_labels : int
+    label_names : list of L strings, or None
+    n_unconverged : int
+        The number of rows that a solver failed on.
+    row_fields : tuple of str
+        The attributes with one entry a row: arrays, forms, or lists of those.
+    """
+
+    n_labels: int
+    label_names: list[str] | None = None
+    n_unconverged = 0
+    row_fields: ClassVar[tuple[str, ...]]
+    # TEMPORARY
+    _n_unconverged = property(
+        lambda s: s.n_unconverged, lambda s, n: setattr(s, "n_unconverged", n)
+    )
+
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        _add_released_names(cls)
+
+    def __len__(self) -> int:
+        first = getattr(self, self.row_fields[0])
+        return first.shape[0] if hasattr(first, "shape") else len(first)
+
+    @abstractmethod
+    def score_sets(self, sets: np.ndarray) -> np.ndarray:
+        """Score m sets in each row: (n, m, L) to (n, m)."""
+
+    @abstractmethod
+    def label_probs(self) -> np.ndarray:
+        """Return (n, L)."""
+
+    @abstractmethod
+    def best_sets(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return distinct sets (n, k, L) and falling log-probabilities (n, k), padded by -inf."""
+
+    @abstractmethod
+    def draw_sets(self, n_samples: int, seeds: np.ndarray) -> np.ndarray:
+        """Return (n, n_samples, L), drawing each row from its own uint64 seed alone."""
+
+    @abstractmethod
+    def fix_cells(self, known: np.ndarray) -> tuple["Form", np.ndarray]:
+        """Fix cells (n, L) of 0 or 1, with -1 left free, and also return their log-probability.
+
+        An impossible row gets -inf, and any distribution that is free of NaN.
+        """
+
+    def score_cells(self, cells: np.ndarray) -> np.ndarray:
+        """Return the log-probability (n,) of cells (n, L) of 0 or 1, with -1 summed out."""
+        result = self.score_sets(np.maximum(cells, 0)[:, None])[:, 0].copy()
+        if len(gaps := np.flatnonzero((cells < 0).any(axis=1))):
+            result[gaps] = self.take(gaps).fix_cells(cells[gaps])[1]
+        return result
+
+    def score_labels(self, labels: Labels) -> np.ndarray:
+        """Return the log-probability (n,) of the known cells of sparse labels."""
+        return self.score_cells(labels.codes())
+
+    def size_moments(self) -> np.ndarray:
+        """Return P(label i is on and the set has s labels) at [row, s - 1, i].
+
+        The size axis may stop where no probability is left. This default lists every set for up
+        to 12 labels, and samples beyond that.
+        """
+        if self.n_labels > _MAX_LISTED_LABELS:
+            draws = (self.take(rows) for rows in row_chunks(len(self), self.row_bytes(_N_DRAWS)))
+            samples = (part.draw_sets(_N_DRAWS, fixed_seeds(len(part))) for part in draws)
+            return size_moments_of(
+                (sets, np.full(sets.shape[:2], 1 / _N_DRAWS)) for sets in samples
+            )
+        every = LabelSets.every(self.n_labels).matrix.toarray()
+        parts = [part for _, part in self.chunks(len(every))]
+        listed = (np.tile(every, (len(part), 1, 1)) for part in parts)
+        return size_moments_of(
+            (sets, np.exp(part.score_sets(sets))) for part, sets in zip(parts, listed, strict=True)
+        )
+
+    def limit_count(self, low: np.ndarray, high: np.ndarray) -> tuple["Form", np.ndarray]:
+        """Keep sets of ``low`` to ``high`` labels, and also return their log-probability."""
+        raise NotImplementedError(f"{type(self).__name__} cannot limit the label count exactly.")
+
+    def restrict(self, rules: "SetRules") -> tuple["Form", np.ndarray]:
+        """Keep the sets that obey ``rules``, and also return their log-probability (n,).
+
+        ``rules`` include any that this form already obeys.
+        """
+        return rules.restrict(self)
+
+    def scope(self) -> "Scope":
+        """Return the rules, count limits and known cells that every answer must obey."""
+        return Scope()
+
+    def answer_chunk(self, question: Question, scope: "Scope") -> Answer:
+        """Answer from the dense primitives. A form with very many labels overrides this."""
+        if question.sets is None and question.objective == "exact_match":
+            sets, log_confidence = self.best_sets(1)
+        else:
+            sets = (
+                scope.decide(self, question.objective, question.beta)
+                if question.sets is None
+                else question.sets.codes()
+            )[:, None]
+            log_confidence = self.score_sets(sets)
+        confidence = np.exp(np.minimum(log_confidence[:, 0], 0.0))
+        answer = Answer(sparse_sets(sets[:, 0]), confidence)
+        if question.marginals or question.top_labels:
+            answer.add_marginals(np.clip(self.label_probs(), 0.0, 1.0), question)
+        if count := question.runners_up:
+            best = self.best_sets(min(count + 1, 2**self.n_labels))
+            others, answer.runner_up_confidence = runners_up(*pad(*best, count + 1), sets[:, 0])
+            answer.runners_up = [sparse_sets(others[:, place]) for place in range(count)]
+        if question.truth is not None:
+            answer.log_prob = np.minimum(self.score_labels(question.truth), 0.0)
+        return answer
+
+    def best_answers(
+        self, objective: str, beta: float, limits: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return the best answers (n, L). ``limits`` (n, 2) bounds their label counts."""
+        if objective == "exact_match":
+            return self.best_sets(1)[0][:, 0]
+        if objective == "hamming":
+            return best_for_hamming(self.label_probs(), limits)
+        return best_for_f_measure(self.size_moments(), beta, limits)
+
+    def row_bytes(self, n_sets: int) -> float:
+        """Estimate the working memory of one row, in a query that handles ``n_sets`` sets."""
+        return 32.0 * self.n_labels * n_sets
+
+    def take(self, rows: slice | np.ndarray) -> Self:
+        """Return the form of some rows."""
+        part = copy.copy(self)
+        for name in self.row_fields:
+            setattr(part, name, _take_rows(getattr(self, name), rows))
+        return part
+
+    def chunks(self, n_sets: int = 1) -> Iterator[tuple[slice, Self]]:
+        """Cut the rows into parts that fit in memory, for a query that handles ``n_sets`` sets."""
+        for rows in row_chunks(len(self), self.row_bytes(n_sets)):
+            yield rows, self.take(rows)
+
+
+class SetRules(Protocol):
+    """Rules on label sets, bound to label numbers. ``Rules.compile`` returns them."""
+
+    @property
+    def n_nodes(self) -> int:
+        """The size of the rules, in numbers that a search keeps for each row."""
+
+    def allow(self, sets: Matrix) -> np.ndarray:
+        """Mark the sets (..., L) that obey every rule."""
+
+    def joined(self, other: Self) -> Self:
+        """Return both lists of rules as one."""
+
+    def restrict(self, form: Form) -> tuple[Form, np.ndarray]:
+        """Do ``Form.restrict`` for a form that has no way of its own."""
+
+    def repair(
+        self, form: Form, answers: np.ndarray, objective: str, beta: float, scope: "Scope"
+    ) -> np.ndarray:
+        """Replace each answer (n, L) that lies outside ``scope`` by the best one inside it."""
+
+
+class Scope(NamedTuple):
+    """The answers allowed in n rows: by rules, count limits (n, 2), and cells (n, L) or -1.
+
+    The best answer for Hamming loss or the F-measure need not be a possible set, so removing sets
+    from a distribution is not enough to keep it legal.
+    """
+
+    rules: SetRules | None = None
+    limits: np.ndarray | None = None
+    known: np.ndarray | None = None
+
+    def decide(self, form: Form, objective: str, beta: float) -> np.ndarray:
+        """Return the allowed answers (n, L) with the best expected score under ``form``."""
+        answers = form.best_answers(objective, beta, self.limits).astype(np.int8)
+        if objective == "exact_match" or self.rules is None:
+            return answers
+        return self.rules.repair(form, answers, objective, beta, self)
+
+
+def overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the count limits (n, 2) that satisfy both."""
+    return np.column_stack(
+        [np.maximum(first[:, 0], second[:, 0]), np.minimum(first[:, 1], second[:, 1])]
+    )
+
+
+def _take_rows(value: Any, rows: slice | np.ndarray) -> Any:
+    if isinstance(value, list):
+        return [_take_rows(item, rows) for item in value]
+    if isinstance(value, Form):
+        return value.take(rows)
+    return None if value is None else value[rows]
+
+
+def _add_released_names(form: type) -> None:
+    """Make each primitive that a class defines, under either name, answer to both."""
+    defined = dict(vars(form))
+    for names in _RELEASED_NAMES.items():
+        for name, other in (names, names[::-1]):
+            if name in defined and other not in defined:
+                setattr(form, other, defined[name])
+
+
+_add_released_names(Form)
