@@ -5,6 +5,8 @@ from typing import Any
 
 from sklearn.metrics import check_scoring
 
+from ..labels import Labels
+
 State = dict[str, Any]
 
 
@@ -19,6 +21,18 @@ def rebuild_scorer(state: State) -> None:
         state["scorer_"] = {name: check_scoring(estimator, how) for name, how in scoring.items()}
     else:
         state["scorer_"] = check_scoring(estimator, scoring)
+
+
+def known_as_labels(state: State) -> None:
+    """Turn known cells that were stored as a dense array into ``Labels``."""
+    if not isinstance(state["known"], Labels):
+        state["known"] = Labels.from_codes(state["known"])
+
+
+def own_rules_only(state: State) -> None:
+    """Drop the copy that a ruled distribution held of its base's limits and known cells."""
+    if "constraints" in state:
+        state.update(rules=state.pop("constraints"), limits=None, known=None)
 
 
 # Stored names whose class is gone, each with a function from its state to today's object.

@@ -50,14 +50,17 @@ class Stored(NamedTuple):
 
 # fmt: off
 SCHEMA = [
-    Stored("distributions.LabelDistribution", "n_labels label_names _n_unconverged"),
+    Stored("distributions.LabelDistribution", "n_labels label_names n_unconverged",
+           renamed={"_n_unconverged": "n_unconverged"}),
+    Stored("distributions.Restricted", "base", later={"limits": None, "rules": None, "known": None}),
+    Stored("labels.Labels", "matrix names partial"),
     Stored("distributions.Chain", "links order known log_evidence"),
     Stored("distributions.LinearLinks", "offsets weights"),
     Stored("distributions.HeadedLinks", "head tail is_cheap"),
     Stored("distributions.CountLimited", "base limits"),
     Stored("distributions.CountedIndependent", "free limits log_total"),
     Stored("distributions.Deferred", "", dropped="_expanded"),
-    Stored("distributions.Conditioned", "base known"),
+    Stored("distributions.Conditioned", "base known", migrate=migrations.known_as_labels),
     Stored("distributions.Independent", "logits"),
     Stored("distributions.Mixture", "components log_weights"),
     Stored("distributions.NonEmpty", "free limits log_total"),
@@ -67,12 +70,12 @@ SCHEMA = [
     Stored("distributions.Tree", "order parents logits"),
 
     Stored("decisions.Calibration", "coefficients", later={"head_size": 8, "max_tail_factor": 8.0}),
-    Stored("decisions.Recalibrated", "base constraints limits known calibration"),
+    Stored("decisions.Recalibrated", "base calibration", dropped="constraints limits known"),
     Stored("decisions.ConformalSets", "confidence_level max_sets log_threshold_ _n_labels _n_rows"),
     Stored("decisions.Constraints", "matrix bounds diagram"),
     Stored("decisions.Diagram", "order steps"),
     Stored("decisions.Reweighted", "base head old new log_factor"),
-    Stored("decisions.Ruled", "base constraints limits known _rules"),
+    Stored("decisions.Ruled", "base", dropped="_rules", migrate=migrations.own_rules_only),
     Stored("decisions.Rules", "implies excludes exactly_one at_least_one cardinality"),
     Stored("decisions.Triage", "confidence_level _levels _n_above _n_right n_rows_"),
 
