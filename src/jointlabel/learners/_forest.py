@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
-from ..runtime import kernel
+from ..runtime import Matrix, kernel
 
 MAX_COLUMNS = 1000
 _MIN_COLUMNS = 20
@@ -37,7 +37,13 @@ class Trees:
 
     @classmethod
     def fit(
-        cls, X: Any, classes: np.ndarray, n_classes: int, n_trees: int, seed: int, deadline: float
+        cls,
+        X: Matrix,
+        classes: np.ndarray,
+        n_classes: int,
+        n_trees: int,
+        seed: int,
+        deadline: float,
     ) -> "Trees":
         """Grow ``n_trees``, or fewer but at least one if ``time.monotonic`` passes ``deadline``."""
         rng = np.random.default_rng(seed)
@@ -74,7 +80,7 @@ class Trees:
             sparse.csr_array((weights, cells), shape=(roots[-1], n_classes)),
         )
 
-    def votes(self, X: Any) -> np.ndarray:
+    def votes(self, X: Matrix) -> np.ndarray:
         """Return each class's share (n, C), summed over the trees."""
         values = _dense_values(X, self.columns)
         leaves = _descend(values, self.roots, self.features, self.thresholds, self.children)
@@ -103,14 +109,14 @@ class Trees:
         raise ValueError("A forest's nodes do not form trees over its columns.")
 
 
-def _useful_columns(X: Any, rng: np.random.Generator) -> np.ndarray:
+def _useful_columns(X: Matrix, rng: np.random.Generator) -> np.ndarray:
     """Keep the fullest columns. Nearly empty ones only make trees deep and slow."""
     filled = (X != 0).sum(axis=0)
     count = np.clip((filled >= _MIN_FILL * X.shape[0]).sum(), _MIN_COLUMNS, MAX_COLUMNS)
     return np.sort(np.argsort(-filled - rng.random(X.shape[1]))[:count])
 
 
-def _dense_values(X: Any, columns: np.ndarray) -> np.ndarray:
+def _dense_values(X: Matrix, columns: np.ndarray) -> np.ndarray:
     values = X[:, columns].toarray() if sparse.issparse(X) else X[:, columns]
     return np.ascontiguousarray(values.clip(-_FLOAT32_LIMIT, _FLOAT32_LIMIT), np.float32)
 

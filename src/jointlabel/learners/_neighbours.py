@@ -1,11 +1,10 @@
 """The Euclidean neighbour search."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from ..runtime import check_number, row_chunks
+from ..runtime import Matrix, check_number, row_chunks
+from ..splits import Groups
 from ._inputs import as_dense, as_numbers
 
 
@@ -20,7 +19,7 @@ class Neighbours:
         Whether to divide each feature by its range in X, and ignore those that have none.
     """
 
-    def __init__(self, X: Any, *, normalize: bool = False) -> None:
+    def __init__(self, X: Matrix, *, normalize: bool = False) -> None:
         X = as_numbers(X)
         self.scale, self.origin = np.ones(X.shape[1]), np.zeros(X.shape[1])
         if X.shape[0]:
@@ -31,7 +30,7 @@ class Neighbours:
                 self.origin = low
         self.rows = self._place(X, sparse.issparse(X))
 
-    def query(self, X: Any, k: int) -> np.ndarray:
+    def query(self, X: Matrix, k: int) -> np.ndarray:
         """Return the indices (n, k) of each row's nearest rows, nearest first.
 
         There are fewer columns when fewer than k rows are stored.
@@ -39,13 +38,15 @@ class Neighbours:
         X = as_numbers(X)
         if X.shape[1] != len(self.scale):
             raise ValueError(f"X has {X.shape[1]} features; the model has {len(self.scale)}.")
-        return self._search(X, k, training=False)
+        return self._search(X, k, None)
 
-    def query_training(self, k: int) -> np.ndarray:
-        """Return ``query`` for the stored rows, with none counted as its own neighbour."""
-        return self._search(self.rows, k, training=True)
+    def query_training(self, k: int, groups: Groups = None) -> np.ndarray:
+        """Return ``query`` for the stored rows, leaving out each row's own group."""
+        return self._search(
+            self.rows, k, np.arange(self.rows.shape[0]) if groups is None else groups
+        )
 
-    def _place(self, X: Any, keep_sparse: bool) -> Any:
+    def _place(self, X: Matrix, keep_sparse: bool) -> Matrix:
         if not keep_sparse:
             return (as_dense(X) - self.origin) * self.scale
         X = sparse.csr_array(X, dtype=float, copy=True)
@@ -53,10 +54,13 @@ class Neighbours:
         X.data *= self.scale[X.indices]
         return X
 
-    def _search(self, X: Any, k: int, training: bool) -> np.ndarray:
+    def _search(self, X: Matrix, k: int, groups: Groups) -> np.ndarray:
+        """Search for new rows or, given their ``groups``, for the stored ones."""
         check_number("k", k, 0, integer=True)
         n_stored, n_features = self.rows.shape
-        k = max(0, min(k, n_stored - training))
+        k = max(
+            0, min(k, n_stored - (0 if groups is None else np.bincount(groups, minlength=1).max()))
+        )
         nearest = np.empty((X.shape[0], k), np.intp)
         if not k:
             return nearest
@@ -64,12 +68,12 @@ class Neighbours:
         transposed = self.rows.T.tocsr() if is_sparse else self.rows.T
         norms = _squared_norms(self.rows)
         for chunk in row_chunks(X.shape[0], 32 * n_stored + (0 if is_sparse else 8 * n_features)):
-            queries = X[chunk] if training else self._place(X[chunk], is_sparse)
+            queries = self._place(X[chunk], is_sparse) if groups is None else X[chunk]
             # This is the squared distance less the query's own norm, up to rounding.
             rough = as_dense((queries * -2) @ transposed)
             rough += norms
-            if training:
-                rough[np.arange(len(rough)), np.arange(chunk.start, chunk.stop)] = np.inf
+            if groups is not None:
+                rough[groups[chunk, None] == groups] = np.inf
             margin = 1e-15 * (n_features**0.5 + 8) * (_squared_norms(queries) + norms.max())
             limit = np.partition(rough, k - 1, axis=1)[:, k - 1] + margin
             query, stored = np.divmod(np.flatnonzero(rough <= limit[:, None]), n_stored)
@@ -79,7 +83,7 @@ class Neighbours:
             nearest[chunk] = stored[order][first[:, None] + np.arange(k)]
         return nearest
 
-    def _distances(self, queries: Any, query: np.ndarray, stored: np.ndarray) -> np.ndarray:
+    def _distances(self, queries: Matrix, query: np.ndarray, stored: np.ndarray) -> np.ndarray:
         distances = np.empty(len(query))
         row_size = self.rows.size / self.rows.shape[0] + queries.size / queries.shape[0]
         for pairs in row_chunks(len(query), 256 * row_size):
@@ -87,5 +91,5 @@ class Neighbours:
         return distances
 
 
-def _squared_norms(X: Any) -> np.ndarray:
+def _squared_norms(X: Matrix) -> np.ndarray:
     return X.power(2).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)

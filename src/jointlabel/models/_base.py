@@ -30,7 +30,7 @@ _PROBABILITY_FLOOR = 1e-15
 
 
 class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
-    """The base of every method. A subclass writes ``_fit``, ``_predict`` and ``_predict_proba``.
+    """The base of every method. A subclass writes ``_fit`` and ``_predict_proba``.
 
     Attributes
     ----------
@@ -167,9 +167,9 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         A method that holds rows out adds ``groups=None``, and gets each row's group number.
         """
 
-    @abstractmethod
     def _predict(self, X: Any) -> np.ndarray:
         """Return 0/1 answers (n, L) for one chunk of checked rows."""
+        return self._predict_proba(X) > 0.5
 
     @abstractmethod
     def _predict_proba(self, X: Any) -> np.ndarray:
@@ -192,12 +192,10 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         X = check_features(self, X, numbers=self._needs_numbers(), reset=True)
         Y, self.label_names_, classes = check_target(y, count_rows(X))
         if not self._takes_unknown and np.isnan(Y.data).any():
-            from ._registry import methods_taking_unknown_labels  # It imports every model.
-
             label = self.label_names_[Y.indices[np.isnan(Y.data)][0]]
             raise ValueError(
                 f"Label {label!r} has unknown (NaN) cells, which {type(self).__name__} cannot "
-                f"leave out. These methods can: {', '.join(methods_taking_unknown_labels())}."
+                "leave out. These methods can: auto, maxent, br, pcc and cbm, among others."
             )
         numbers = check_groups(groups, count_rows(X))
         self._fit(

@@ -8,7 +8,9 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.preprocessing import StandardScaler
 
-from ..learners import Bank, LinearBank, fit_bank, needs_numbers, resolve_learner
+from ..learners import Bank, Learner, LinearBank, fit_bank, needs_numbers, resolve_learner
+from ..runtime import Matrix, Rows
+from ..splits import Groups
 
 # The least prior variance of a label's weight. One label often moves another's log-odds by 2.
 _LABEL_VARIANCE = 4.0
@@ -27,12 +29,19 @@ class LabelReader:
     spares_labels: bool
 
     @classmethod
-    def resolve(cls, estimator: Any, X: Any, Y: Any, sample_weight: Any = None) -> "LabelReader":
-        """Settle the learner on X alone."""
+    def resolve(
+        cls,
+        estimator: Learner | None,
+        X: Rows,
+        Y: sparse.csr_array,
+        sample_weight: np.ndarray | None = None,
+        groups: Groups = None,
+    ) -> "LabelReader":
+        """Make the learner's automatic choices from X, without the label inputs."""
         automatic = needs_numbers(estimator) and getattr(estimator, "C", "auto") == "auto"
-        return cls(resolve_learner(estimator, X, Y, sample_weight), automatic)
+        return cls(resolve_learner(estimator, X, Y, sample_weight, groups=groups), automatic)
 
-    def fit(self, X: Any, targets: Any, context: Any, **options: Any) -> Bank:
+    def fit(self, X: Any, targets: Matrix, context: Matrix, **options: Any) -> Bank:
         """Fit like ``fit_bank``, with a ``context`` of values from 0 to 1."""
         if not self.spares_labels:
             return fit_bank(self.learner, X, targets, context=context, **options)

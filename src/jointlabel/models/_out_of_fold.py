@@ -8,43 +8,37 @@ from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
-from sklearn.model_selection import KFold
+from sklearn.base import BaseEstimator, clone
 
-from ..learners import take_rows
-from ..runtime import check_number, run_parallel
+from ..runtime import Rows, Seed, take_rows
+from ..splits import CrossValidation, Groups, cross_fit, resolve_folds, take_optional
+from ._validation import groups_for
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 
 def out_of_fold(
-    model: Any,
-    X: Any,
+    model: BaseEstimator,
+    X: Rows,
     Y: Any,
-    ask: Callable[[Any, Any], Answer],
+    ask: Callable[[BaseEstimator, Rows], Result],
     *,
-    cv: Any = 5,
-    random_state: Any = 0,
+    cv: CrossValidation = 5,
+    groups: Groups = None,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
-) -> list[tuple[np.ndarray, Answer]]:
+) -> list[tuple[np.ndarray, Result]]:
     """Return, for each fold, its row numbers and ``ask(fitted_model, its_X)``.
 
     ``Y`` is a matrix (n, L). ``cv`` is a number of shuffled folds, a splitter, or a list of
     (train, test) pairs.
     """
     Y = Y.toarray() if sparse.issparse(Y) and Y.shape[0] * Y.shape[1] < 2**24 else Y
-    if isinstance(cv, int | np.integer):
-        check_number("cv", cv, 2, integer=True)
-        if Y.shape[0] < 2:
-            raise ValueError("Held-out predictions need at least 2 rows, but got 1 sample.")
-        cv = KFold(min(int(cv), Y.shape[0]), shuffle=True, random_state=random_state)
-    folds = list(cv.split(X, Y) if hasattr(cv, "split") else cv)
-    tasks = [(model, X, Y, train, test, ask) for train, test in folds]
-    return run_parallel(_fit_and_ask, tasks, n_jobs, description="Held-out folds")
 
+    def fit_and_ask(train: np.ndarray, test: np.ndarray) -> Result:
+        inner = groups_for(model.fit, take_optional(groups, train))
+        fitted = clone(model).fit(take_rows(X, train), take_rows(Y, train), **inner)
+        return ask(fitted, take_rows(X, test))
 
-def _fit_and_ask(
-    model: Any, X: Any, Y: Any, train: np.ndarray, test: np.ndarray, ask: Callable[[Any, Any], Any]
-) -> tuple[np.ndarray, Any]:
-    fitted = clone(model).fit(take_rows(X, train), take_rows(Y, train))
-    return test, ask(fitted, take_rows(X, test))
+    folds = resolve_folds(cv, X, Y, groups=groups, random_state=random_state)
+    return cross_fit(fit_and_ask, folds, n_jobs=n_jobs)

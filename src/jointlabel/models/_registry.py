@@ -1,4 +1,4 @@
-"""Every method by name. The command line, comparison, storage and the common tests read this."""
+"""Every method by name. The command line, comparison and the common tests read this."""
 
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -34,7 +34,7 @@ _POISSON = _CLASSIC | {"count_estimator": "poisson", "penalty": "absolute", "sla
 # fmt: off
 METHODS = {
     "auto": Method("auto.Auto", "A calibrated blend of models, chosen out of fold"),
-    "maxent": Method("entropy.MaxEnt", "Maximum entropy, for any number of labels"),
+    "maxent": Method("entropy.MaxEnt", "Maximum entropy, for up to about a thousand labels"),
     "maxent-classic": Method("entropy.MaxEnt", "Maximum entropy as in Gerniers 2018", _CLASSIC),
     "maxent3": Method("entropy.MaxEnt", "The classic model with triples", _CLASSIC | {"order": 3}),
     "maxent-poisson": Method("entropy.MaxEnt", "The classic model with label counts", _POISSON),
@@ -95,8 +95,3 @@ def make_model(name: str, **params: Any) -> MultiLabelModel:
     if unknown := [key for key in params if key.split("__")[0] not in settings]:
         raise ValueError(f"{name} has no setting {unknown[0]!r}. It has: {', '.join(settings)}.")
     return model.set_params(**params)
-
-
-def methods_taking_unknown_labels() -> list[str]:
-    """Return the methods that can leave unknown label cells out of fitting."""
-    return [name for name, method in METHODS.items() if method.load()._takes_unknown]

@@ -1,18 +1,24 @@
 """Checking what users pass to ``fit`` and ``predict``."""
 
+import math
 from collections.abc import Callable
 from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from ..distributions import numbered_names, parse_labels
-from ..splits import number_groups
+from ..runtime import Rows, TooLargeError, check_number
+from ..splits import Groups, number_groups
+
+USE_MAXENT = "Use the method maxent, whose cost grows far more slowly with the labels."
 
 
 class Target(NamedTuple):
@@ -23,7 +29,7 @@ class Target(NamedTuple):
     classes: np.ndarray
 
 
-def check_features(model: Any, X: Any, *, numbers: bool, reset: bool) -> Any:
+def check_features(model: BaseEstimator, X: Any, *, numbers: bool, reset: bool) -> Any:
     """Return X as floats or CSR. Without ``numbers``, the base learner is left to judge it."""
     if numbers:
         _refuse_raw_table(X)
@@ -47,7 +53,7 @@ def check_features(model: Any, X: Any, *, numbers: bool, reset: bool) -> Any:
     return X
 
 
-def check_target(y: Any, n_rows: int) -> Target:
+def check_target(y: Rows | None, n_rows: int) -> Target:
     """Read labels in any form. A flat ``y`` with two values is ordinary binary classification."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -67,7 +73,7 @@ def check_target(y: Any, n_rows: int) -> Target:
     return target
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray | None:
     """Return row weights as floats, or None."""
     if sample_weight is None:
         return None
@@ -81,7 +87,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     return weights
 
 
-def check_groups(groups: Any, n_rows: int) -> np.ndarray | None:
+def check_groups(groups: Rows | None, n_rows: int) -> Groups:
     """Return each row's group number, or None if no two rows share a group."""
     if groups is None:
         return None
@@ -91,14 +97,33 @@ def check_groups(groups: Any, n_rows: int) -> np.ndarray | None:
     return None if numbers.max() + 1 == n_rows else numbers
 
 
-def groups_for(fit: Callable[..., object], groups: np.ndarray | None) -> dict[str, Any]:
+def groups_for(fit: Callable[..., object], groups: Groups) -> dict[str, Any]:
     """Return the keyword that passes ``groups`` to ``fit``, or nothing if it takes none."""
     return (
         {"groups": groups} if groups is not None and "groups" in signature(fit).parameters else {}
     )
 
 
-def _refuse_raw_table(X: Any) -> None:
+def is_auto(
+    name: str, value: object, low: float, high: float = math.inf, *, integer: bool = False
+) -> bool:
+    """Tell whether a setting is "auto". If not, it must be a number from ``low`` to ``high``."""
+    if isinstance(value, str) and value == "auto":
+        return True
+    check_number(f'{name}, unless it is "auto",', value, low, high, integer=integer)
+    return False
+
+
+def require_few_labels(model: object, n_labels: int, limit: int) -> None:
+    """Raise ``TooLargeError`` if a method that links every pair of labels gets too many."""
+    if n_labels > limit:
+        raise TooLargeError(
+            f"{type(model).__name__} links every pair of labels, and takes at most {limit:,} "
+            f"labels; got {n_labels:,}. {USE_MAXENT}"
+        )
+
+
+def _refuse_raw_table(X: Rows) -> None:
     if not isinstance(X, pd.DataFrame):
         return
     for name, column in X.select_dtypes(exclude=["number", "bool"]).items():

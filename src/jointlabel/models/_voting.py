@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime import check_number
+from ..runtime import Rows, check_number
 from ._base import MultiLabelModel
 
 
@@ -13,11 +13,11 @@ class VotingModel(MultiLabelModel):
 
     threshold: float
 
-    def _predict(self, X: Any) -> np.ndarray:
+    def _predict(self, X: Rows) -> np.ndarray:
         self._check_threshold()
         return self._predict_proba(X) >= self.threshold
 
-    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
+    def _check_and_fit(self, X: Rows, y: Any, sample_weight: Any, groups: Any = None) -> Any:
         self._check_threshold()
         return super()._check_and_fit(X, y, sample_weight, groups)
 

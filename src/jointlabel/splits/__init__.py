@@ -2,6 +2,7 @@
 
 from ._held_out import (
     CrossValidation,
+    Groups,
     Split,
     cross_fit,
     hold_out,
@@ -9,11 +10,13 @@ from ._held_out import (
     make_folds,
     number_groups,
     resolve_folds,
+    take_optional,
 )
 from ._splitters import IterativeKFold, IterativeShuffleSplit, train_test_split
 
 __all__ = [
     "CrossValidation",
+    "Groups",
     "IterativeKFold",
     "IterativeShuffleSplit",
     "Split",
@@ -23,5 +26,6 @@ __all__ = [
     "make_folds",
     "number_groups",
     "resolve_folds",
+    "take_optional",
     "train_test_split",
 ]

@@ -11,6 +11,8 @@ from sklearn.model_selection import BaseCrossValidator, check_cv
 from ..runtime import Rows, Seed, check_number, count_rows, draw_seeds, run_parallel
 
 Result = TypeVar("Result")
+# Each row's group number, or None if every row stands alone.
+Groups: TypeAlias = np.ndarray | None
 # What scikit-learn's ``cv=`` takes: a number of folds, a splitter, or (train, test) pairs.
 CrossValidation: TypeAlias = int | BaseCrossValidator | Iterable[tuple[np.ndarray, np.ndarray]]
 
@@ -26,7 +28,7 @@ def hold_out(
     n_rows: int,
     size: int,
     *,
-    groups: np.ndarray | None = None,
+    groups: Groups = None,
     among: np.ndarray | None = None,
     random_state: Seed = 0,
 ) -> Split:
@@ -40,7 +42,7 @@ def make_folds(
     n_rows: int,
     n_folds: int,
     *,
-    groups: np.ndarray | None = None,
+    groups: Groups = None,
     among: np.ndarray | None = None,
     max_tested: int | None = None,
     random_state: Seed = 0,
@@ -82,7 +84,7 @@ def resolve_folds(
     X: Rows,
     Y: Rows | None = None,
     *,
-    groups: np.ndarray | None = None,
+    groups: Groups = None,
     random_state: Seed = 0,
 ) -> list[Split]:
     """Return the folds that a ``cv`` setting stands for. A splitter is given Y as it is.
@@ -126,6 +128,11 @@ def in_row_order(parts: list[tuple[np.ndarray, np.ndarray]], n_rows: int) -> np.
     for rows, values in parts:
         joined[rows] = values
     return joined
+
+
+def take_optional(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    """Return some rows' groups or weights, if there are any."""
+    return None if values is None else values[rows]
 
 
 def number_groups(groups: Rows) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ...distributions import LabelDistribution, LabelSets, complete_rows, dense_labels
 from ...learners import resolve_learner
-from ...runtime import check_number, draw_seeds, row_chunks, run_parallel
+from ...runtime import Matrix, Seed, check_number, draw_seeds, row_chunks, run_parallel
 from .._base import JointModel
 from ..entropy import MaxEnt
 from ._blend import Blended, HeldOut, fit_blend, shortlist_bytes
@@ -67,14 +67,14 @@ class Auto(JointModel):
         time_budget: float | None = None,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.time_budget = time_budget
         self.objective = objective
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(self, X: Matrix, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
         if self.time_budget is not None:
             check_number("time_budget", self.time_budget, 0, exclusive=True)
         start = time.monotonic()
@@ -113,7 +113,7 @@ class Auto(JointModel):
 
     def _fit_voters(
         self,
-        X: Any,
+        X: Matrix,
         Y: sparse.csr_array,
         complete: np.ndarray,
         held: np.ndarray,
@@ -141,7 +141,7 @@ class Auto(JointModel):
         self._voters = [voter for voter, _ in fitted]
         return [ballot for _, ballots in fitted for ballot in ballots]
 
-    def _joint(self, X: Any) -> LabelDistribution:
+    def _joint(self, X: Matrix) -> LabelDistribution:
         linear = self.estimator_._joint(X)
         if self._blend is None:
             return linear
@@ -152,13 +152,13 @@ class Auto(JointModel):
 
 
 def _held_out_joint(
-    full: MaxEnt, X: Any, Y: sparse.csr_array, fold: np.ndarray
+    full: MaxEnt, X: Matrix, Y: sparse.csr_array, fold: np.ndarray
 ) -> LabelDistribution:
     rest = np.setdiff1d(np.arange(X.shape[0]), fold)
     return refit(full, X[rest], Y[rest])._joint(X[fold])
 
 
-def refit(full: MaxEnt, X: Any, Y: Any) -> MaxEnt:
+def refit(full: MaxEnt, X: Matrix, Y: Any) -> MaxEnt:
     """Fit other rows with every choice that ``full`` made, as the blend must suit them both."""
     model = MaxEnt(full.estimator, order=len(full.slack_), slack=full.slack_).fit(X, Y)
     model._rescaling = full._rescaling

@@ -8,6 +8,7 @@ from scipy.special import logit, softmax
 
 from ...decisions import Calibration, Reweighted
 from ...distributions import Deferred, LabelDistribution, LabelSets, Mixture, Table
+from ...runtime import Matrix
 from ._reranker import Candidates, Reranker
 from ._voters import Ballot
 
@@ -44,7 +45,9 @@ class Blended(Deferred):
 
     _row_fields = ("X", "linear")
 
-    def __init__(self, X: Any, linear: LabelDistribution, voters: list[Any], blend: Blend) -> None:
+    def __init__(
+        self, X: Matrix, linear: LabelDistribution, voters: list[Any], blend: Blend
+    ) -> None:
         self.X = X
         self.linear = linear
         self.voters = voters

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
 
 from ...decisions import HEAD_SIZE, Calibration
 
 _PENALTY = 3.0
-_MAX_STEPS = 25
-_TOLERANCE = 1e-3
+_TOLERANCE = 0.05
 # Drawing a set takes about this many tries at worst.
 _MAX_TAIL_FACTOR = 4.0
 _DIFFUSE_MASS = 0.9
@@ -66,23 +66,20 @@ class Reranker:
 
 
 def _fit_weights(candidates: Candidates, places: np.ndarray) -> np.ndarray:
-    """Maximise the penalised likelihood by Newton's method. Zero weights change nothing."""
+    """Maximise the penalised likelihood of the true sets. Zero weights change nothing."""
     log_probs, evidence = candidates
-    rows, weights = np.arange(len(places)), np.zeros(evidence.shape[2])
+    rows, start = np.arange(len(places)), np.zeros(evidence.shape[2])
 
-    def evaluate(trial: np.ndarray) -> tuple[float, np.ndarray]:
-        within = log_softmax(log_probs + evidence @ trial, axis=1)
-        return _PENALTY * trial @ trial / 2 - within[rows, places].sum(), np.exp(within)
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        within = log_softmax(log_probs + evidence @ weights, axis=1)
+        expected = np.tensordot(np.exp(within), evidence, 2)
+        gradient = _PENALTY * weights + expected - evidence[rows, places].sum(axis=0)
+        return _PENALTY * weights @ weights / 2 - within[rows, places].sum(), gradient
 
-    loss, chances = evaluate(weights)
-    for _ in range(_MAX_STEPS):
+    def hessian(weights: np.ndarray) -> np.ndarray:
+        chances = softmax(log_probs + evidence @ weights, axis=1)
         centred = evidence - chances[:, None] @ evidence
-        gradient = _PENALTY * weights - centred[rows, places].sum(axis=0)
         spread = (centred * np.sqrt(chances)[:, :, None]).reshape(-1, len(weights))
-        step = np.linalg.solve(spread.T @ spread + _PENALTY * np.eye(len(weights)), gradient)
-        if gradient @ step < _TOLERANCE:
-            break
-        while (trial := evaluate(weights - step))[0] > loss:
-            step /= 2
-        weights, (loss, chances) = weights - step, trial
-    return weights
+        return spread.T @ spread + _PENALTY * np.eye(len(weights))
+
+    return minimize(loss, start, jac=True, hess=hessian, method="trust-exact", tol=_TOLERANCE).x

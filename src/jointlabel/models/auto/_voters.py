@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ...distributions import LabelSets
 from ...learners import KERNELS, MAX_COLUMNS, KernelSpace, KernelVotes, Trees
-from ...runtime import draw_seeds, run_parallel
+from ...runtime import Matrix, draw_seeds, run_parallel
 
 _N_GROVES = 5
 _TREES_PER_GROVE = 40
@@ -42,7 +42,7 @@ class KernelVoters:
 
     @classmethod
     def fit(
-        cls, X: Any, Y: sparse.csr_array, deadline: float
+        cls, X: Matrix, Y: sparse.csr_array, deadline: float
     ) -> tuple["KernelVoters", list[Ballot]]:
         """Fit shuffled rows, and also return the ballots that leave each row out."""
         sets, classes = LabelSets.distinct(Y)
@@ -56,7 +56,7 @@ class KernelVoters:
                 ballots.append(Ballot(f"{kernel} kernel", sets, left_out))
         return voters, ballots
 
-    def ballots(self, X: Any) -> list[Ballot]:
+    def ballots(self, X: Matrix) -> list[Ballot]:
         """Vote on new rows."""
         distances = self.space.distances(X)
         return [Ballot(f"{m.kernel} kernel", self.sets, m.votes(distances)) for m in self.machines]
@@ -81,7 +81,7 @@ class ForestVoter:
     @classmethod
     def fit(
         cls,
-        X: Any,
+        X: Matrix,
         Y: sparse.csr_array,
         rows: np.ndarray,
         folds: list[np.ndarray],
@@ -107,7 +107,7 @@ class ForestVoter:
         votes = [_mean_votes(groves[k :: len(folds)], X[fold]) for k, fold in enumerate(folds)]
         return cls(sets, groves), [Ballot("extra trees", sets, np.vstack(votes))]
 
-    def ballots(self, X: Any) -> list[Ballot]:
+    def ballots(self, X: Matrix) -> list[Ballot]:
         """Vote on new rows."""
         return [Ballot("extra trees", self.sets, _mean_votes(self.groves, X))]
 
@@ -116,7 +116,7 @@ class ForestVoter:
         return 40.0 * len(self.sets) + 20.0 * len(self.groves[0].columns)
 
 
-def _grow(X: Any, rows: np.ndarray, classes: np.ndarray, seed: int, seconds: float) -> Trees:
+def _grow(X: Matrix, rows: np.ndarray, classes: np.ndarray, seed: int, seconds: float) -> Trees:
     deadline = time.monotonic() + seconds
     rows = np.random.default_rng(seed).permutation(rows)[:_MAX_GROVE_ROWS]
     affordable = _TREES_PER_GROVE * _MAX_GROVE_VALUES // (len(rows) * min(X.shape[1], MAX_COLUMNS))
@@ -124,6 +124,6 @@ def _grow(X: Any, rows: np.ndarray, classes: np.ndarray, seed: int, seconds: flo
     return Trees.fit(X[rows], classes[rows], classes.max() + 1, n_trees, seed, deadline)
 
 
-def _mean_votes(groves: list[Trees], X: Any) -> np.ndarray:
+def _mean_votes(groves: list[Trees], X: Matrix) -> np.ndarray:
     total = np.sum([grove.votes(X) for grove in groves], axis=0)
     return total / sum(len(grove.roots) for grove in groves)

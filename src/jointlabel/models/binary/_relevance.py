@@ -1,12 +1,12 @@
 """Binary relevance."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from ...distributions import Independent
-from ...learners import fit_bank
+from ...learners import Learner, fit_bank
+from ...runtime import Rows, Seed
+from ...splits import Groups
 from .._base import JointModel, TakesWeights
 
 
@@ -29,26 +29,29 @@ class BinaryRelevance(TakesWeights, JointModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.objective = objective
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
         self._bank = fit_bank(
             self.estimator,
             X,
             Y,
             sample_weight=sample_weight,
+            groups=groups,
             n_jobs=self.n_jobs,
             random_state=self.random_state,
         )
 
-    def _joint(self, X: Any) -> Independent:
+    def _joint(self, X: Rows) -> Independent:
         return Independent(self._bank.logits(X))

@@ -1,15 +1,14 @@
 """The ensemble of classifier chains."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from ...learners import take_rows
-from ...runtime import check_choice, check_number, draw_seeds, run_parallel
+from ...learners import Learner, take_rows
+from ...runtime import Rows, Seed, check_choice, check_number, draw_seeds, run_parallel
+from ...splits import Groups
 from .._label_inputs import LabelReader
 from .._voting import VotingModel, draw_rows
-from ._fitting import FittedChain, fit_chain, read_order
+from ._fitting import FittedChain, LabelOrder, fit_chain, read_order
 
 
 class ChainEnsemble(VotingModel):
@@ -43,15 +42,15 @@ class ChainEnsemble(VotingModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         n_estimators: int = 10,
         subsample: float = 1.0,
         bootstrap: bool = True,
-        label_order: Any = None,
+        label_order: LabelOrder = None,
         threshold: float = 0.5,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.n_estimators = n_estimators
@@ -62,11 +61,13 @@ class ChainEnsemble(VotingModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
         check_number("n_estimators", self.n_estimators, 1, integer=True)
         check_choice("bootstrap", self.bootstrap, [True, False])
         order = read_order(self.label_order, self.label_names_)
-        reader = LabelReader.resolve(self.estimator, X, Y)
+        reader = LabelReader.resolve(self.estimator, X, Y, groups=groups)
         tasks = []
         for seed in draw_seeds(self.random_state, self.n_estimators):
             rng = np.random.default_rng(seed)
@@ -75,12 +76,17 @@ class ChainEnsemble(VotingModel):
             tasks.append((reader, X, Y, rows, sequence, seed))
         self._chains = run_parallel(_fit_member, tasks, self.n_jobs, description="Fitting chains")
 
-    def _predict_proba(self, X: Any) -> np.ndarray:
+    def _predict_proba(self, X: Rows) -> np.ndarray:
         votes = sum(chain.joint(X)._beam_search(1).astype(float) for chain in self._chains)
         return np.divide(votes, len(self._chains))
 
 
 def _fit_member(
-    reader: LabelReader, X: Any, Y: sparse.csr_array, rows: np.ndarray, order: np.ndarray, seed: int
+    reader: LabelReader,
+    X: Rows,
+    Y: sparse.csr_array,
+    rows: np.ndarray,
+    order: np.ndarray,
+    seed: int,
 ) -> FittedChain:
     return fit_chain(reader, take_rows(X, rows), Y[rows], order, random_state=seed)

@@ -4,18 +4,21 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from ...distributions import Chain, LinearLinks, Links, unpack
 from ...learners import Bank, LinearBank, count_rows, fit_bank, take_rows
-from ...runtime import row_chunks
+from ...runtime import Rows, row_chunks
 from .._label_inputs import LabelReader
 
+# Label names or column numbers, in the sequence of the chain.
+LabelOrder: TypeAlias = Iterable[str | int] | None
 
-def read_order(label_order: Any, names: list[str]) -> np.ndarray:
+
+def read_order(label_order: LabelOrder, names: list[str]) -> np.ndarray:
     """Return the columns in chain order, from their numbers or names. None keeps Y's order."""
     if label_order is None:
         return np.arange(len(names))
@@ -49,7 +52,7 @@ class FittedChain:
     order: np.ndarray
     bank: Bank | None
 
-    def links(self, X: Any) -> Links:
+    def links(self, X: Rows) -> Links:
         """Return the links of these rows. The steps that have no classifier must not be asked."""
         n_labels = len(self.order)
         if self.bank is not None and not isinstance(self.bank, LinearBank):
@@ -60,7 +63,7 @@ class FittedChain:
             offsets[:, first:], weights[first:] = self.bank.logits(X), self.bank.context_coef
         return LinearLinks(offsets, weights)
 
-    def joint(self, X: Any) -> Chain:
+    def joint(self, X: Rows) -> Chain:
         """Return the distribution of a chain that has a classifier for every step."""
         return Chain(self.links(X), self.order, count_rows(X))
 
@@ -75,7 +78,7 @@ class BankLinks(Links):
 
     bank: Bank
     n_labels: int
-    X: Any
+    X: Rows
     positions: np.ndarray
 
     def logits(self, step: int, rows: np.ndarray, prefixes: np.ndarray) -> np.ndarray:
@@ -89,13 +92,13 @@ class BankLinks(Links):
             logits[chunk] = self.bank.target_logits(target, X, context)
         return logits
 
-    def __getitem__(self, rows: Any) -> "BankLinks":
+    def __getitem__(self, rows: slice | np.ndarray) -> "BankLinks":
         return BankLinks(self.bank, self.n_labels, self.X, self.positions[rows])
 
 
 def fit_chain(
     reader: LabelReader,
-    X: Any,
+    X: Rows,
     Y: sparse.csr_array,
     order: np.ndarray,
     first: int = 0,

@@ -1,7 +1,8 @@
 """The classifier chain."""
 
-from typing import Any
-
+from ...learners import Learner
+from ...runtime import Seed
+from ._fitting import LabelOrder
 from ._searched import SearchedChain
 
 
@@ -32,15 +33,15 @@ class ClassifierChain(SearchedChain):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
-        label_order: Any = None,
+        label_order: LabelOrder = None,
         search: str = "greedy",
         beam_width: int = 15,
         epsilon: float = 0.05,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.label_order = label_order

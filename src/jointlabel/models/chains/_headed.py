@@ -1,13 +1,15 @@
 """The chain with a maximum-entropy head."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from ...distributions import Chain, HeadedLinks, LabelSets
-from ...runtime import check_number, require_memory
-from .._registry import make_model
+from ...learners import Learner
+from ...runtime import Rows, Seed, check_number, require_memory
+from ...splits import Groups
+from .._registry import METHODS
+from ..entropy import MaxEnt
+from ._fitting import LabelOrder
 from ._searched import SearchedChain
 
 
@@ -41,16 +43,16 @@ class MaxEntChain(SearchedChain):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         head_size: int = 5,
-        label_order: Any = None,
+        label_order: LabelOrder = None,
         search: str = "greedy",
         beam_width: int = 15,
         epsilon: float = 0.05,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.head_size = head_size
@@ -63,22 +65,25 @@ class MaxEntChain(SearchedChain):
         self.random_state = random_state
 
     def _fit_head(
-        self, X: Any, Y: sparse.csr_array, order: np.ndarray, sample_weight: np.ndarray | None
+        self,
+        X: Rows,
+        Y: sparse.csr_array,
+        order: np.ndarray,
+        sample_weight: np.ndarray | None,
+        groups: Groups,
     ) -> int:
         check_number("head_size", self.head_size, 1, integer=True)
         columns = order[: self.head_size]
         _require_room(1, len(columns))
-        head = make_model(
-            "maxent-classic",
-            estimator=self.estimator,
-            n_jobs=self.n_jobs,
-            random_state=self.random_state,
+        settings = METHODS["maxent-classic"].preset
+        head = MaxEnt(
+            self.estimator, **settings, n_jobs=self.n_jobs, random_state=self.random_state
         )
-        self._head = head._check_and_fit(X, Y[:, columns], sample_weight)
+        self._head = head.fit(X, Y[:, columns], sample_weight, groups=groups)
         return len(columns)
 
-    def _joint(self, X: Any) -> Chain:
-        head = self._head._joint(X)  # type: ignore[attr-defined]
+    def _joint(self, X: Rows) -> Chain:
+        head = self._head._joint(X)
         _require_room(len(head), head.n_labels)
         every = LabelSets.every(head.n_labels).matrix.toarray()
         log_probs = np.empty((len(head), len(every)))
@@ -101,5 +106,5 @@ def _require_room(n_rows: int, head_size: int) -> None:
     require_memory(
         32.0 * (n_rows + head_size) * 2.0 ** min(head_size, 100),
         f"A head of {head_size} labels",
-        "Lower head_size, or use the method maxent, which takes any number of labels.",
+        "Lower head_size, or use the method maxent.",
     )

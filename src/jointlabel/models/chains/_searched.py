@@ -1,15 +1,17 @@
 """What the single chains share: fitting, and the choice of search."""
 
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from scipy import sparse
 
 from ...distributions import Chain, LabelDistribution
-from ...runtime import check_choice, check_number
+from ...learners import Learner
+from ...runtime import Rows, Seed, check_choice, check_number
+from ...splits import Groups
 from .._base import JointModel, TakesWeights
 from .._label_inputs import LabelReader
-from ._fitting import fit_chain, read_order
+from ._fitting import LabelOrder, fit_chain, read_order
 
 _SEARCHES = ("auto", "exact", "epsilon", "beam", "greedy")
 
@@ -19,35 +21,42 @@ class SearchedChain(TakesWeights, JointModel):
 
     _takes_unknown = True
 
-    estimator: Any
-    label_order: Any
+    estimator: Learner | None
+    label_order: LabelOrder
     search: str
     beam_width: int
     epsilon: float
     n_jobs: int | None
-    random_state: Any
+    random_state: Seed
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
         self._check_search()
         order = read_order(self.label_order, self.label_names_)
         self._chain = fit_chain(
-            LabelReader.resolve(self.estimator, X, Y, sample_weight),
+            LabelReader.resolve(self.estimator, X, Y, sample_weight, groups),
             X,
             Y,
             order,
-            self._fit_head(X, Y, order, sample_weight),
+            self._fit_head(X, Y, order, sample_weight, groups),
             sample_weight=sample_weight,
             n_jobs=self.n_jobs,
             random_state=self.random_state,
         )
 
     def _fit_head(
-        self, X: Any, Y: sparse.csr_array, order: np.ndarray, sample_weight: np.ndarray | None
+        self,
+        X: Rows,
+        Y: sparse.csr_array,
+        order: np.ndarray,
+        sample_weight: np.ndarray | None,
+        groups: Groups,
     ) -> int:
         """Fit whatever comes before the chain's classifiers, and return its number of labels."""
         return 0
 
-    def _joint(self, X: Any) -> Chain:
+    def _joint(self, X: Rows) -> Chain:
         return self._chain.joint(X)
 
     def _greedy(self, chain: Chain) -> np.ndarray:

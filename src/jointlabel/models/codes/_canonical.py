@@ -1,14 +1,14 @@
 """Output coding by canonical correlation analysis."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from ...learners import fit_bank, resolve_learner
-from ...runtime import check_number
+from ...learners import Learner, fit_bank, resolve_learner
+from ...runtime import Matrix, Seed
+from ...splits import Groups, hold_out, take_optional
 from .._base import MultiLabelModel
-from ._hybrid import HybridCode, require_few_labels
+from .._validation import is_auto, require_few_labels
+from ._hybrid import HybridCode
 from ._regression import dense_targets, fit_scaled_ridge
 
 _MAX_LABELS = 2000
@@ -51,54 +51,55 @@ class CanonicalCodes(MultiLabelModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         label_weight: float | str = "auto",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.label_weight = label_weight
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
-        automatic = isinstance(self.label_weight, str) and self.label_weight == "auto"
-        if not automatic:
-            check_number('label_weight, unless it is "auto",', self.label_weight, 0)
-        require_few_labels(type(self).__name__, Y.shape[1], _MAX_LABELS)
+    def _fit(
+        self,
+        X: Matrix,
+        Y: sparse.csr_array,
+        sample_weight: np.ndarray | None,
+        groups: Groups = None,
+    ) -> None:
+        automatic = is_auto("label_weight", self.label_weight, 0)
+        require_few_labels(self, Y.shape[1], _MAX_LABELS)
         Y = dense_targets(Y, type(self).__name__)
-        learner = resolve_learner(self.estimator, X, Y)
-        chosen = self._choose_weight(learner, X, Y) if automatic else self.label_weight
+        learner = resolve_learner(self.estimator, X, Y, groups=groups)
+        chosen = self._choose_weight(learner, X, Y, groups) if automatic else self.label_weight
         self.label_weight_ = float(chosen)
-        self._code = self._fit_code(learner, X, Y)
+        self._code = self._fit_code(learner, X, Y, groups)
         self.components_ = self._code.directions
 
-    def _fit_code(self, learner: Any, X: Any, Y: np.ndarray) -> HybridCode:
+    def _fit_code(self, learner: Learner, X: Matrix, Y: np.ndarray, groups: Groups) -> HybridCode:
         bank = fit_bank(learner, X, Y, n_jobs=self.n_jobs, random_state=self.random_state)
-        return HybridCode.fit(bank, X, Y, canonical_directions(X, Y))
+        return HybridCode.fit(bank, X, Y, canonical_directions(X, Y, groups), groups)
 
-    def _choose_weight(self, learner: Any, X: Any, Y: np.ndarray) -> float:
+    def _choose_weight(self, learner: Learner, X: Matrix, Y: np.ndarray, groups: Groups) -> float:
         if len(Y) < _MIN_ROWS_TO_CHOOSE:
             return _LABEL_WEIGHTS[0]
-        held_out, rest = np.split(np.random.default_rng(0).permutation(len(Y)), [len(Y) // 3])
-        code = self._fit_code(learner, X[rest], Y[rest])
+        rest, held_out = hold_out(len(Y), len(Y) // 3, groups=groups)
+        code = self._fit_code(learner, X[rest], Y[rest], take_optional(groups, rest))
         answers = (code.decode(X[held_out], weight) > 0.5 for weight in _LABEL_WEIGHTS)
         return _LABEL_WEIGHTS[np.argmax([(sets == Y[held_out]).all(1).sum() for sets in answers])]
 
-    def _predict(self, X: Any) -> np.ndarray:
-        return self._predict_proba(X) > 0.5
-
-    def _predict_proba(self, X: Any) -> np.ndarray:
+    def _predict_proba(self, X: Matrix) -> np.ndarray:
         return self._code.decode(X, self.label_weight_)
 
 
-def canonical_directions(X: Any, Y: np.ndarray) -> np.ndarray:
+def canonical_directions(X: Matrix, Y: np.ndarray, groups: Groups = None) -> np.ndarray:
     """Return directions (q, L) whose codes are uncorrelated, of unit variance, and best first."""
     centred = Y - Y.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(Y))
     varied = variances > 1e-9
     whitening = axes[:, varied] / np.sqrt(variances[varied])
     white = centred @ whitening
-    explained = white.T @ fit_scaled_ridge(X, white).predict(X)
+    explained = white.T @ fit_scaled_ridge(X, white, groups).predict(X)
     return (whitening @ np.linalg.eigh(explained + explained.T)[1][:, ::-1]).T

@@ -1,14 +1,14 @@
 """Codewords that hold the labels themselves and some directions, decoded by mean field."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from ...distributions import mean_field
 from ...learners import Bank, RidgeModel
-from ...runtime import TooLargeError
+from ...runtime import Matrix
+from ...splits import Groups
 from ._regression import fit_scaled_ridge
 
 
@@ -22,15 +22,17 @@ class HybridCode:
     variances: np.ndarray
 
     @classmethod
-    def fit(cls, bank: Bank, X: Any, Y: np.ndarray, directions: np.ndarray) -> "HybridCode":
+    def fit(
+        cls, bank: Bank, X: Matrix, Y: np.ndarray, directions: np.ndarray, groups: Groups
+    ) -> "HybridCode":
         """Regress on the codes ``directions @ y``, for directions (q, L) of any length."""
         lengths = np.linalg.norm(directions, axis=1)
-        regression = fit_scaled_ridge(X, Y @ directions.T)
+        regression = fit_scaled_ridge(X, Y @ directions.T, groups)
         # A code that was never missed gets the error of one wrong label in the training set.
         variances = np.maximum(regression.residual_variance, lengths**2 / Y.size)
         return cls(bank, directions, regression, variances)
 
-    def decode(self, X: Any, label_weight: float) -> np.ndarray:
+    def decode(self, X: Matrix, label_weight: float) -> np.ndarray:
         """Return the mean-field probabilities (n, L)."""
         logits = self.bank.logits(X)
         weighted = self.directions / self.variances[:, None]
@@ -39,12 +41,3 @@ class HybridCode:
         diagonal = np.diag(precision)
         fields = label_weight * logits + self.regression.predict(X) @ weighted - diagonal / 2
         return expit(mean_field(fields, np.diag(diagonal) - precision, expit(logits)))
-
-
-def require_few_labels(method: str, n_labels: int, limit: int) -> None:
-    """Raise ``TooLargeError`` if there are over ``limit`` labels."""
-    if n_labels > limit:
-        raise TooLargeError(
-            f"{method} links every pair of labels, and takes at most {limit:,} labels; got "
-            f"{n_labels:,}. Use 'occs' or 'maxent', which take any number."
-        )

@@ -1,14 +1,14 @@
 """Maximum margin output coding."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from ...learners import fit_bank
-from ...runtime import check_number
+from ...learners import Learner, fit_bank
+from ...runtime import Matrix, Seed, check_number
+from ...splits import Groups
 from .._base import MultiLabelModel
-from ._hybrid import HybridCode, require_few_labels
+from .._validation import require_few_labels
+from ._hybrid import HybridCode
 from ._metric import learn_metric
 from ._regression import dense_targets, fit_scaled_ridge
 
@@ -56,13 +56,13 @@ class MaxMarginCodes(MultiLabelModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         C: float = 1e6,
         max_iter: int = 500,
         tol: float = 1e-8,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.C = C
@@ -71,24 +71,29 @@ class MaxMarginCodes(MultiLabelModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self,
+        X: Matrix,
+        Y: sparse.csr_array,
+        sample_weight: np.ndarray | None,
+        groups: Groups = None,
+    ) -> None:
         check_number("C", self.C, 0, exclusive=True)
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_number("tol", self.tol, 0)
-        require_few_labels(type(self).__name__, Y.shape[1], _MAX_LABELS)
+        require_few_labels(self, Y.shape[1], _MAX_LABELS)
         Y = dense_targets(Y, type(self).__name__)
-        bank = fit_bank(self.estimator, X, Y, n_jobs=self.n_jobs, random_state=self.random_state)
-        predicted = fit_scaled_ridge(X, Y).predict(X)
+        bank = fit_bank(
+            self.estimator, X, Y, groups=groups, n_jobs=self.n_jobs, random_state=self.random_state
+        )
+        predicted = fit_scaled_ridge(X, Y, groups).predict(X)
         metric, self.n_iter_ = learn_metric(
             Y, predicted, bank.logits(X), self.C, self.max_iter, self.tol
         )
         values, vectors = np.linalg.eigh(metric)
         kept = np.flatnonzero(values > _NULL_SHARE * max(values[-1], 1.0))[::-1]
         self.components_ = (vectors[:, kept] * np.sqrt(values[kept])).T
-        self._code = HybridCode.fit(bank, X, Y, self.components_)
+        self._code = HybridCode.fit(bank, X, Y, self.components_, groups)
 
-    def _predict(self, X: Any) -> np.ndarray:
-        return self._predict_proba(X) > 0.5
-
-    def _predict_proba(self, X: Any) -> np.ndarray:
+    def _predict_proba(self, X: Matrix) -> np.ndarray:
         return self._code.decode(X, 1.0)

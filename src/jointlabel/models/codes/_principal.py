@@ -1,11 +1,11 @@
 """Principal label space transformation."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
-from ...runtime import check_choice, check_number
+from ...runtime import Rows, Seed, check_choice, check_number
+from ...splits import Groups
 from ._regression import RegressionCodes, dense_targets, predict_codes
 
 _KEPT_VARIANCE = 0.95
@@ -41,12 +41,12 @@ class PrincipalLabelCodes(RegressionCodes):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
         n_components: int | None = None,
         conditional: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.n_components = n_components
@@ -54,7 +54,9 @@ class PrincipalLabelCodes(RegressionCodes):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
         check_choice("conditional", self.conditional, [False, True])
         if self.n_components is not None:
             check_number("n_components", self.n_components, 1, integer=True)
@@ -63,14 +65,14 @@ class PrincipalLabelCodes(RegressionCodes):
         centred -= self._means
         explained = centred
         if self.conditional:
-            explained = predict_codes(self._fit_regressor(X, centred), X)
+            explained = predict_codes(self._fit_regressor(X, centred, groups), X)
         scatter = centred.T @ explained
         directions = np.linalg.eigh(scatter + scatter.T)[1][:, ::-1]
         codes = centred @ directions
         kept = np.cumsum((codes**2).sum(axis=0))
         n_codes = self.n_components or np.searchsorted(kept, _KEPT_VARIANCE * kept[-1]) + 1
         self.components_ = directions[:, :n_codes].T.copy()
-        self._regressor = self._fit_regressor(X, codes[:, :n_codes])
+        self._regressor = self._fit_regressor(X, codes[:, :n_codes], groups)
 
-    def _predict_proba(self, X: Any) -> np.ndarray:
+    def _predict_proba(self, X: Rows) -> np.ndarray:
         return predict_codes(self._regressor, X) @ self.components_ + self._means

@@ -1,12 +1,12 @@
 """Output coding by compressed sensing."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from ...runtime import check_number, require_memory
+from ...runtime import Rows, Seed, check_number, require_memory
+from ...splits import Groups
 from ._regression import RegressionCodes, predict_codes
 
 
@@ -42,12 +42,12 @@ class CompressedSensingCodes(RegressionCodes):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
         n_components: int | None = None,
         sparsity: int | None = None,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.n_components = n_components
@@ -55,7 +55,9 @@ class CompressedSensingCodes(RegressionCodes):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
         for name in ("n_components", "sparsity"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), 1, integer=True)
@@ -68,9 +70,9 @@ class CompressedSensingCodes(RegressionCodes):
         draws = check_random_state(self.random_state).normal(size=(n_labels, n_codes))
         self.components_ = np.linalg.qr(draws)[0].T
         self.sparsity_ = int(min(sparsity, n_codes))
-        self._regressor = self._fit_regressor(X, Y @ self.components_.T)
+        self._regressor = self._fit_regressor(X, Y @ self.components_.T, groups)
 
-    def _predict_proba(self, X: Any) -> np.ndarray:
+    def _predict_proba(self, X: Rows) -> np.ndarray:
         return matching_pursuit(self.components_, predict_codes(self._regressor, X), self.sparsity_)
 
     def _row_bytes(self) -> float:

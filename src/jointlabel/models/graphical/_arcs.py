@@ -1,14 +1,16 @@
 """Fitting conditional trees of labels: a classifier for each value of a label's parent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit
 
 from ...distributions import Tree
-from ...learners import Bank, fit_bank, take_rows
-from ...runtime import check_number, require_memory, row_chunks, track
+from ...learners import Bank, Learner, fit_bank, take_rows
+from ...runtime import Rows, require_memory, row_chunks, track
+from ...splits import Groups, cross_fit, in_row_order, make_folds, take_optional
+from .._validation import USE_MAXENT, is_auto
 from ._branching import maximum_branching
 
 _N_FOLDS = 3
@@ -24,7 +26,7 @@ class ConditionalForests:
     parents: np.ndarray
     bank: Bank
 
-    def trees(self, X: Any) -> list[Tree]:
+    def trees(self, X: Rows) -> list[Tree]:
         """Return each forest's distribution for these rows."""
         logits = _by_parent_value(self.bank.logits(X), self.parents.ravel())
         parts = np.split(logits, len(self.parents), axis=1)
@@ -35,16 +37,17 @@ class ConditionalForests:
 class ForestLearner:
     """Learns forests from rows X and dense labels Y (n, L), with a resolved base learner."""
 
-    estimator: Any
-    X: Any
+    estimator: Learner | None
+    X: Rows
     Y: np.ndarray
     n_jobs: int | None
     seed: int
+    groups: Groups = None
 
     def on_rows(self, rows: np.ndarray) -> "ForestLearner":
         """Return the learner for some of the rows."""
-        X = take_rows(self.X, rows)
-        return ForestLearner(self.estimator, X, self.Y[rows], self.n_jobs, self.seed)
+        groups = take_optional(self.groups, rows)
+        return replace(self, X=take_rows(self.X, rows), Y=self.Y[rows], groups=groups)
 
     def fit(
         self, parents: np.ndarray, weights: np.ndarray | None = None, **options: Any
@@ -90,15 +93,14 @@ class ForestLearner:
         self, parents: np.ndarray, children: np.ndarray, weights: np.ndarray | None
     ) -> np.ndarray:
         """Return each child's out-of-fold log-odds (n, A), given its parent's true value."""
-        folds = np.random.default_rng(self.seed).permutation(len(self.Y)) % _N_FOLDS
-        logits = np.empty((len(self.Y), len(children)))
-        for fold in range(_N_FOLDS):
-            held = folds == fold
-            kept_weights = None if weights is None else weights[~held]
-            bank = self.on_rows(~held)._fit_arcs(parents, children, kept_weights)
-            both = _by_parent_value(bank.logits(take_rows(self.X, held)), parents)
-            logits[held] = np.where(self.Y[held][:, parents], both[:, :, 1], both[:, :, 0])
-        return logits
+
+        def fit_and_test(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+            bank = self.on_rows(train)._fit_arcs(parents, children, take_optional(weights, train))
+            both = _by_parent_value(bank.logits(take_rows(self.X, test)), parents)
+            return np.where(self.Y[test][:, parents], both[:, :, 1], both[:, :, 0])
+
+        folds = make_folds(len(self.Y), _N_FOLDS, groups=self.groups, random_state=self.seed)
+        return in_row_order(cross_fit(fit_and_test, folds, description=None), len(self.Y))
 
     def _fit_arcs(
         self, parents: np.ndarray, children: np.ndarray, weights: np.ndarray | None, **options: Any
@@ -122,15 +124,16 @@ class ForestLearner:
         )
 
 
-def check_forest_search(shape: tuple[int, int], n_candidates: Any, n_forests: int = 1) -> None:
+def check_forest_search(
+    shape: tuple[int, int], n_candidates: int | str, n_forests: int = 1
+) -> None:
     """Refuse a bad ``n_candidates``, or labels of a ``shape`` that would not fit in memory."""
-    if not (isinstance(n_candidates, str) and n_candidates == "auto"):
-        check_number('n_candidates, unless it is "auto",', n_candidates, 1, integer=True)
+    is_auto("n_candidates", n_candidates, 1, integer=True)
     n_rows, n_labels = shape
     require_memory(
         48.0 * n_labels * (n_labels + n_rows * n_forests),
         f"Learning trees over {n_labels:,} labels from {n_rows:,} rows",
-        "Use maxent, which takes any number of labels.",
+        USE_MAXENT,
     )
 
 

@@ -1,11 +1,10 @@
 """The features as a random field's solver sees them."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from ...learners import LinearMap
+from ...runtime import Matrix
 
 _MAX_ROTATED = 1000
 
@@ -22,7 +21,7 @@ class Basis:
         Each column's sum of squares.
     """
 
-    def __init__(self, X: Any, standardize: bool) -> None:
+    def __init__(self, X: Matrix, standardize: bool) -> None:
         self.n_rows, self.n_features = X.shape
         X = X.astype(np.float64, copy=False)
         low, high = X.min(axis=0), X.max(axis=0)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+from ...runtime import Matrix
 
 
 @dataclass(eq=False)
@@ -20,7 +21,7 @@ class Bins:
         """The number of bins of each feature, of shape (F,)."""
         return 1 + np.isfinite(self.cuts).sum(axis=1)
 
-    def codes(self, X: Any) -> np.ndarray:
+    def codes(self, X: Matrix) -> np.ndarray:
         """Return the bin of each feature in each row, of shape (F, n)."""
         codes = np.empty((len(self.columns), X.shape[0]), np.uint8)
         for feature, values in enumerate(_each_column(X, self.columns)):
@@ -28,7 +29,7 @@ class Bins:
         return codes
 
 
-def fit_bins(X: Any, Y: np.ndarray, n_bins: int, max_features: int) -> Bins:
+def fit_bins(X: Matrix, Y: np.ndarray, n_bins: int, max_features: int) -> Bins:
     """Cut up to ``max_features`` varying columns into bins of nearly equal counts."""
     columns = np.arange(X.shape[1])
     if len(columns) > max_features:
@@ -47,7 +48,7 @@ def fit_bins(X: Any, Y: np.ndarray, n_bins: int, max_features: int) -> Bins:
     return Bins(columns[used[:, 0]], cuts[used[:, 0], : used.any(axis=0).sum()])
 
 
-def _each_column(X: Any, columns: np.ndarray) -> Iterator[np.ndarray]:
+def _each_column(X: Matrix, columns: np.ndarray) -> Iterator[np.ndarray]:
     if not sparse.issparse(X):
         yield from (X[:, column].astype(float) for column in columns)
         return
@@ -58,7 +59,7 @@ def _each_column(X: Any, columns: np.ndarray) -> Iterator[np.ndarray]:
         yield values
 
 
-def _most_correlated(X: Any, Y: np.ndarray, count: int) -> np.ndarray:
+def _most_correlated(X: Matrix, Y: np.ndarray, count: int) -> np.ndarray:
     """Return the ``count`` columns with the largest correlation with any one label."""
     if sparse.issparse(X):
         X = X.astype(float)

@@ -1,13 +1,13 @@
 """The composite marginal model."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from ...learners import fit_bank, fit_classes, resolve_learner
-from ...runtime import TooLargeError, check_number, draw_seeds, run_parallel
+from ...learners import ClassModel, Learner, fit_bank, fit_classes, resolve_learner
+from ...runtime import Rows, Seed, check_number, draw_seeds, run_parallel
+from ...splits import Groups
 from .._base import MultiLabelModel
+from .._validation import require_few_labels
 from ._field import all_pairs
 
 _MAX_LABELS = 32
@@ -38,35 +38,30 @@ class CompositeMarginals(MultiLabelModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         pair_weight: float = 1.0,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.pair_weight = pair_weight
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
         check_number("pair_weight", self.pair_weight, 0)
-        if Y.shape[1] > _MAX_LABELS:
-            raise TooLargeError(
-                f"CompositeMarginals fits a classifier for every pair of labels, and takes at most "
-                f"{_MAX_LABELS} labels; got {Y.shape[1]:,}. Use 'maxent', which takes any number."
-            )
-        learner = resolve_learner(self.estimator, X, Y)
+        require_few_labels(self, Y.shape[1], _MAX_LABELS)
+        learner = resolve_learner(self.estimator, X, Y, groups=groups)
         self._bank = fit_bank(learner, X, Y, n_jobs=self.n_jobs, random_state=self.random_state)
         cells, pairs = Y.toarray().astype(int), all_pairs(Y.shape[1])
         seeds = draw_seeds(self.random_state, len(pairs))
         tasks = [(learner, X, cells, pair, seed) for pair, seed in zip(pairs, seeds, strict=True)]
         self._pair_models = run_parallel(_fit_pair, tasks, self.n_jobs, description="Fitting pairs")
 
-    def _predict(self, X: Any) -> np.ndarray:
-        return self._predict_proba(X) > 0.5
-
-    def _predict_proba(self, X: Any) -> np.ndarray:
+    def _predict_proba(self, X: Rows) -> np.ndarray:
         singles = self._bank.proba(X)
         n_rows, n_labels = singles.shape
         tables = np.zeros((n_rows, n_labels, n_labels, 2, 2))
@@ -79,7 +74,9 @@ class CompositeMarginals(MultiLabelModel):
         return 80.0 * len(self.label_names_) ** 2
 
 
-def _fit_pair(learner: Any, X: Any, cells: np.ndarray, pair: np.ndarray, seed: int) -> Any:
+def _fit_pair(
+    learner: Learner, X: Rows, cells: np.ndarray, pair: np.ndarray, seed: int
+) -> ClassModel:
     return fit_classes(learner, X, cells[:, pair] @ [2, 1], n_classes=4, random_state=seed)
 
 

@@ -1,12 +1,11 @@
 """A conditional random field that chooses its own edges."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from ...distributions import Pairwise
-from ...runtime import check_number, row_chunks
+from ...runtime import Matrix, check_number, row_chunks
+from ...splits import Groups
 from ._basis import Basis
 from ._field import RandomField, all_pairs, starting_weights, term_variances
 from ._likelihoods import PseudoLikelihood
@@ -82,11 +81,17 @@ class ConditionalRandomField(RandomField):
         self.objective = objective
         self.n_jobs = n_jobs
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self,
+        X: Matrix,
+        Y: sparse.csr_array,
+        sample_weight: np.ndarray | None,
+        groups: Groups = None,
+    ) -> None:
         check_number("edge_penalty", self.edge_penalty, 0)
         n_labels = Y.shape[1]
         n_candidates = max(_MIN_CANDIDATES, _CANDIDATES_PER_LABEL * n_labels)
-        basis, Y = self._prepare(X, Y, n_labels + min(n_candidates, n_labels**2 // 2))
+        basis, Y = self._prepare(X, Y, n_labels + min(n_candidates, n_labels**2 // 2), groups)
         loose_tol = _STRUCTURE_TOL_FACTOR * self.tol
 
         alone = FieldObjective(basis, Y, all_pairs(0), self.C_, self.pair_C)
@@ -124,7 +129,7 @@ class ConditionalRandomField(RandomField):
         best = np.sort(np.argsort(-slopes, kind="stable")[:limit])
         return edges[best], noise[best]
 
-    def _joint(self, X: Any) -> Pairwise:
+    def _joint(self, X: Matrix) -> Pairwise:
         fields, couplings = np.hsplit(self._terms(X), [len(self._means)])
         return self._pairwise(fields, self.edges_, couplings)
 

@@ -1,13 +1,12 @@
 """The conditional tree-structured Bayesian network."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from ...distributions import Tree
-from ...learners import resolve_learner
-from ...runtime import draw_seeds
+from ...learners import Learner, resolve_learner
+from ...runtime import Rows, Seed, draw_seeds
+from ...splits import Groups
 from .._base import JointModel
 from ._arcs import ForestLearner, check_forest_search
 
@@ -47,12 +46,12 @@ class ConditionalTree(JointModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         n_candidates: int | str = "auto",
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.n_candidates = n_candidates
@@ -60,13 +59,17 @@ class ConditionalTree(JointModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
         check_forest_search(Y.shape, self.n_candidates)
-        estimator = resolve_learner(self.estimator, X, Y)
+        estimator = resolve_learner(self.estimator, X, Y, groups=groups)
         seed = draw_seeds(self.random_state, 1)[0]
-        learner = ForestLearner(estimator, X, Y.astype(np.int8).toarray(), self.n_jobs, seed)
+        learner = ForestLearner(
+            estimator, X, Y.astype(np.int8).toarray(), self.n_jobs, seed, groups
+        )
         self.parents_ = learner.best_forest(self.n_candidates)
         self._forests = learner.fit(self.parents_[None].copy())
 
-    def _joint(self, X: Any) -> Tree:
+    def _joint(self, X: Rows) -> Tree:
         return self._forests.trees(X)[0]

@@ -1,15 +1,15 @@
 """What the two log-linear models of label pairs share."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
 from ...distributions import Pairwise
 from ...learners import Logistic, resolve_learner
-from ...runtime import TooLargeError, check_number, require_memory
+from ...runtime import Matrix, check_number, require_memory
+from ...splits import Groups
 from .._base import JointModel
+from .._validation import USE_MAXENT, require_few_labels
 from ._basis import Basis
 from ._likelihoods import incidence
 
@@ -27,20 +27,21 @@ class RandomField(JointModel):
 
     _computes_with_features = True
 
-    def _prepare(self, X: Any, Y: sparse.csr_array, n_outputs: int) -> tuple[Basis, np.ndarray]:
+    def _prepare(
+        self, X: Matrix, Y: sparse.csr_array, n_outputs: int, groups: Groups
+    ) -> tuple[Basis, np.ndarray]:
         """Check the settings and the size, choose ``C_``, and return the features and dense Y."""
         check_number("pair_C", self.pair_C, 0, exclusive=True)
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_number("tol", self.tol, 0)
-        name, way_out = type(self).__name__, "Use 'maxent', which takes any number of labels."
-        if Y.shape[1] > _MAX_LABELS:
-            raise TooLargeError(
-                f"{name} weighs every pair of labels, and takes at most {_MAX_LABELS} labels; "
-                f"got {Y.shape[1]:,}. {way_out}"
-            )
+        require_few_labels(self, Y.shape[1], _MAX_LABELS)
         width = min(X.shape[1], X.nnz) if sparse.issparse(X) else X.shape[1]
-        require_memory(8.0 * n_outputs * (8 * X.shape[0] + 30 * width), f"Fitting {name}", way_out)
-        learner = resolve_learner(Logistic(self.C, self.standardize), X, Y)
+        require_memory(
+            8.0 * n_outputs * (8 * X.shape[0] + 30 * width),
+            f"Fitting {type(self).__name__}",
+            USE_MAXENT,
+        )
+        learner = resolve_learner(Logistic(self.C, self.standardize), X, Y, groups=groups)
         self.C_ = learner.C
         Y = Y.toarray().astype(float)
         self._means = Y.mean(axis=0)

@@ -1,12 +1,10 @@
 """The multi-dimensional Bayesian network classifier."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from ...distributions import Tree
-from ...runtime import TooLargeError, check_choice, check_number, require_memory
+from ...runtime import Matrix, TooLargeError, check_choice, check_number, require_memory
 from .._base import JointModel
 from ._bins import fit_bins
 from ._network import NetworkLearner
@@ -65,7 +63,7 @@ class MultiDimensionalBayes(JointModel):
         self.max_features = max_features
         self.objective = objective
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(self, X: Matrix, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
         check_number("n_bins", self.n_bins, 2, 255, integer=True)
         check_number("smoothing", self.smoothing, 1e-10)
         check_choice("feature_arcs", self.feature_arcs, [True, False])
@@ -77,7 +75,7 @@ class MultiDimensionalBayes(JointModel):
         self._network = learner.learn(self.feature_arcs)
         self.parents_ = self._network.label_parents.copy()
 
-    def _joint(self, X: Any) -> Tree:
+    def _joint(self, X: Matrix) -> Tree:
         return self._network.posterior(self._bins.codes(X))
 
     def _row_bytes(self) -> float:
@@ -85,7 +83,7 @@ class MultiDimensionalBayes(JointModel):
 
     def _check_size(self, n_rows: int, n_labels: int, n_features: int) -> None:
         job = f"A network of {n_labels:,} labels and {n_features:,} features on {n_rows:,} rows"
-        way_out = "Lower max_features, or use maxent, which takes any number of labels."
+        way_out = "Lower max_features, or use the method maxent."
         if n_rows * n_labels * n_features > _MAX_WORK:
             raise TooLargeError(f"{job} would take too long to learn. {way_out}")
         n_values = self.n_bins * n_features + 4 * n_labels

@@ -1,12 +1,11 @@
 """The maximum-entropy model of Zhu, Ji, Xu and Gong."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from ...distributions import MAX_EXACT_LABELS, Pairwise, link_matrix
-from ...runtime import check_number, require_memory
+from ...runtime import Matrix, check_number, require_memory
+from ...splits import Groups
 from ._field import RandomField, all_pairs, starting_weights, term_variances
 from ._likelihoods import Likelihood, PseudoLikelihood
 from ._solvers import quasi_newton
@@ -74,14 +73,20 @@ class ZhuMaxEnt(RandomField):
         self.objective = objective
         self.n_jobs = n_jobs
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self,
+        X: Matrix,
+        Y: sparse.csr_array,
+        sample_weight: np.ndarray | None,
+        groups: Groups = None,
+    ) -> None:
         check_number("bias_C", self.bias_C, 0, exclusive=True)
         n_rows, n_labels = Y.shape
         exact = n_labels <= MAX_EXACT_LABELS
         if exact:
             needed = 64.0 * n_rows * 2 ** (n_labels / 2)
             require_memory(needed, "Fitting ZhuMaxEnt", "Use 'maxent', or fewer rows.")
-        basis, Y = self._prepare(X, Y, n_labels)
+        basis, Y = self._prepare(X, Y, n_labels, groups)
         edges = all_pairs(n_labels)
         loss = (Likelihood if exact else PseudoLikelihood)(Y, edges)
         n_weights = len(basis) * n_labels
@@ -102,6 +107,6 @@ class ZhuMaxEnt(RandomField):
         self._fields = basis.to_map(point[:n_weights].reshape(-1, n_labels))
         self.pair_weights_ = link_matrix(n_labels, edges, point[n_weights:])
 
-    def _joint(self, X: Any) -> Pairwise:
+    def _joint(self, X: Matrix) -> Pairwise:
         edges = all_pairs(len(self.pair_weights_))
         return self._pairwise(self._fields(X), edges, self.pair_weights_[tuple(edges.T)])

@@ -1,15 +1,15 @@
 """The conditional Bernoulli mixture."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ...distributions import Independent, LabelSets, Mixture, dense_labels
-from ...learners import Bank, ClassModel, fit_bank, fit_classes, resolve_learner
+from ...learners import Bank, ClassModel, Learner, fit_bank, fit_classes, resolve_learner
 from ...maxent import fit_bernoulli_mixture
-from ...runtime import draw_seeds, require_memory
+from ...runtime import Rows, Seed, draw_seeds, require_memory
+from ...splits import Groups
 from .._base import JointModel
 from ._em import check_em_settings, run_em
 
@@ -25,7 +25,7 @@ class GatedExperts:
     gate: ClassModel
     experts: Bank
 
-    def joint(self, X: Any) -> Mixture:
+    def joint(self, X: Rows) -> Mixture:
         """Return the distribution of these rows."""
         log_weights = self.gate.log_proba(X)
         parts = np.split(self.experts.logits(X), log_weights.shape[1], axis=1)
@@ -71,14 +71,14 @@ class BernoulliMixture(JointModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         n_components: int = 20,
         max_iter: int = 15,
         tol: float = 1e-2,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.n_components = n_components
@@ -88,15 +88,17 @@ class BernoulliMixture(JointModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
         check_em_settings(self.n_components, self.max_iter, self.tol)
         n_rows, n_labels = Y.shape
         require_memory(
             32.0 * self.n_components * n_labels * n_rows,
             f"A mixture of {self.n_components} models of {n_labels:,} labels on {n_rows:,} rows",
-            "Lower n_components, or use maxent, which takes any number of labels.",
+            "Lower n_components, or use the method maxent.",
         )
-        estimator = resolve_learner(self.estimator, X, Y, np.ones(n_rows))
+        estimator = resolve_learner(self.estimator, X, Y, np.ones(n_rows), groups=groups)
         seed = draw_seeds(self.random_state, 1)[0]
         cells = dense_labels(Y)
         start = _group_by_labels(cells, self.n_components, seed)
@@ -129,7 +131,7 @@ class BernoulliMixture(JointModel):
 
         self._blend, self.n_iter_ = run_em(maximise, X, cells, start, self.max_iter, self.tol)
 
-    def _joint(self, X: Any) -> Mixture:
+    def _joint(self, X: Rows) -> Mixture:
         return self._blend.joint(X)
 
     def _row_bytes(self) -> float:

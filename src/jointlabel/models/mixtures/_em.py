@@ -1,13 +1,13 @@
 """The expectation-maximisation loop that the mixtures share."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 from scipy.special import logsumexp
 
 from ...distributions import Mixture
-from ...runtime import check_number, track
+from ...runtime import Rows, check_number, track
 
 # An M-step need only improve on the last, so the built-in learner takes few Newton steps in it.
 _COLD_STEPS, _WARM_STEPS = 10, 2
@@ -16,14 +16,14 @@ _COLD_STEPS, _WARM_STEPS = 10, 2
 class Improvable(Protocol):
     """The fitted parameters of a mixture."""
 
-    def joint(self, X: Any) -> Mixture:
+    def joint(self, X: Rows) -> Mixture:
         """Return the distribution of these rows."""
 
 
 Fitted = TypeVar("Fitted", bound=Improvable)
 
 
-def check_em_settings(n_components: Any, max_iter: Any, tol: Any) -> None:
+def check_em_settings(n_components: int, max_iter: int, tol: float) -> None:
     """Raise ``ValueError`` for a setting out of range."""
     check_number("n_components", n_components, 1, integer=True)
     check_number("max_iter", max_iter, 1, integer=True)
@@ -43,7 +43,7 @@ def expect(joint: Mixture, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def run_em(
     maximise: Callable[[np.ndarray, Fitted | None, int], Fitted],
-    X: Any,
+    X: Rows,
     cells: np.ndarray,
     responsibilities: np.ndarray,
     max_iter: int,

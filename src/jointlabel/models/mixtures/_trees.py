@@ -1,14 +1,14 @@
 """The mixture of conditional trees."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ...distributions import Mixture
-from ...learners import resolve_learner
-from ...runtime import draw_seeds
+from ...learners import Learner, resolve_learner
+from ...runtime import Rows, Seed, draw_seeds
+from ...splits import Groups, hold_out
 from .._base import JointModel
 from ..graphical._arcs import ConditionalForests, ForestLearner, check_forest_search
 from ..graphical._branching import maximum_branching
@@ -27,7 +27,7 @@ class BlendedForests:
     forests: ConditionalForests
     shares: np.ndarray
 
-    def joint(self, X: Any) -> Mixture:
+    def joint(self, X: Rows) -> Mixture:
         """Return the distribution of these rows."""
         return Mixture(self.forests.trees(X), np.log(self.shares))
 
@@ -76,7 +76,7 @@ class TreeMixture(JointModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         n_components: int = 5,
         n_candidates: int | str = "auto",
@@ -84,7 +84,7 @@ class TreeMixture(JointModel):
         tol: float = 1e-3,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.n_components = n_components
@@ -95,12 +95,16 @@ class TreeMixture(JointModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
         check_em_settings(self.n_components, self.max_iter, self.tol)
         check_forest_search(Y.shape, self.n_candidates, self.n_components)
-        estimator = resolve_learner(self.estimator, X, Y, np.ones(Y.shape[0]))
+        estimator = resolve_learner(self.estimator, X, Y, np.ones(Y.shape[0]), groups=groups)
         seed = draw_seeds(self.random_state, 1)[0]
-        learner = ForestLearner(estimator, X, Y.astype(np.int8).toarray(), self.n_jobs, seed)
+        learner = ForestLearner(
+            estimator, X, Y.astype(np.int8).toarray(), self.n_jobs, seed, groups
+        )
         parents = learner.best_forest(self.n_candidates)[None]
         start = np.ones((Y.shape[0], 1))
         if self.n_components > 1 and (parents >= 0).any() and Y.shape[0] >= _HOLD_OUT_ONE_IN:
@@ -116,9 +120,11 @@ class TreeMixture(JointModel):
 
     def _grow(self, everything: ForestLearner, parents: np.ndarray) -> BlendedForests:
         """Add forests to the first, and return the mixture that does best on held-out rows."""
-        rng = np.random.default_rng(everything.seed)
-        held = rng.permutation(len(everything.Y)) % _HOLD_OUT_ONE_IN == 0
-        learner, judge = everything.on_rows(~held), everything.on_rows(held)
+        n_rows, seed = len(everything.Y), everything.seed
+        split = hold_out(
+            n_rows, n_rows // _HOLD_OUT_ONE_IN, groups=everything.groups, random_state=seed
+        )
+        learner, judge = map(everything.on_rows, split)
         blend = best = BlendedForests(learner.fit(parents), np.ones(1))
         best_score = expect(blend.joint(judge.X), judge.Y)[1].mean()
         while len(parents) < min(self.n_components, len(best.shares) + _PATIENCE):
@@ -137,7 +143,7 @@ class TreeMixture(JointModel):
                 best, best_score = blend, score
         return best
 
-    def _joint(self, X: Any) -> Mixture:
+    def _joint(self, X: Rows) -> Mixture:
         return self._blend.joint(X)
 
     def _row_bytes(self) -> float:

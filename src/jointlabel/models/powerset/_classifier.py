@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from ...distributions import LabelSets, Table
-from ...learners import ClassModel, fit_classes
-from ...runtime import TooLargeError, require_memory
+from ...learners import ClassModel, Learner, fit_classes
+from ...runtime import Rows, Seed, TooLargeError, require_memory
+from ...splits import Groups
 
 _MAX_SETS = 5000
-_WAY_OUT = "Use the method maxent, which takes any number of label sets, or ppt, which prunes them."
+_WAY_OUT = "Use the method maxent, or ppt, which prunes the rare sets."
 
 
 @dataclass(eq=False)
@@ -21,17 +22,22 @@ class SetClassifier:
     sets: LabelSets
     classifier: ClassModel
 
-    def table(self, X: Any) -> Table:
+    def table(self, X: Rows) -> Table:
         """Return each row's distribution over the sets."""
         return Table(self.sets, self.classifier.log_proba(X))
 
-    def best(self, X: Any) -> np.ndarray:
+    def best(self, X: Rows) -> np.ndarray:
         """Return each row's likeliest set (n, L)."""
         return self.sets.take(self.classifier.log_proba(X).argmax(axis=1))
 
 
 def fit_sets(
-    estimator: Any, X: Any, Y: sparse.csr_array, weights: np.ndarray | None, random_state: Any
+    estimator: Learner | None,
+    X: Rows,
+    Y: sparse.csr_array,
+    weights: np.ndarray | None,
+    random_state: Seed,
+    groups: Groups = None,
 ) -> SetClassifier:
     """Fit a classifier among the distinct rows of Y."""
     sets, classes = LabelSets.distinct(Y)
@@ -40,7 +46,13 @@ def fit_sets(
         raise TooLargeError(f"{job} is too large: the limit is {_MAX_SETS:,}. {_WAY_OUT}")
     require_memory(_bytes_per_class(estimator, Y.shape[0]) * len(sets), job, _WAY_OUT)
     classifier = fit_classes(
-        estimator, X, classes, n_classes=len(sets), sample_weight=weights, random_state=random_state
+        estimator,
+        X,
+        classes,
+        n_classes=len(sets),
+        sample_weight=weights,
+        groups=groups,
+        random_state=random_state,
     )
     return SetClassifier(sets, classifier)
 

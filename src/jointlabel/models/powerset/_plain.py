@@ -1,7 +1,7 @@
 """Label powerset."""
 
-from typing import Any
-
+from ...learners import Learner
+from ...runtime import Seed
 from ._smoothed import SmoothedPowerset
 
 
@@ -28,12 +28,12 @@ class LabelPowerset(SmoothedPowerset):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         unseen_share: float | str = "auto",
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.unseen_share = unseen_share

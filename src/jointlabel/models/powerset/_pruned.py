@@ -1,7 +1,7 @@
 """The pruned problem transformation."""
 
-from typing import Any
-
+from ...learners import Learner
+from ...runtime import Seed
 from ._pruning import Pruning
 from ._smoothed import SmoothedPowerset
 
@@ -40,7 +40,7 @@ class PrunedPowerset(SmoothedPowerset):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         min_count: int = 4,
         max_subsets: int | None = None,
@@ -49,7 +49,7 @@ class PrunedPowerset(SmoothedPowerset):
         unseen_share: float | str = "auto",
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.min_count = min_count

@@ -1,12 +1,11 @@
 """The ensemble of pruned sets."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from ...learners import resolve_learner, take_rows
-from ...runtime import check_number, draw_seeds, run_parallel
+from ...learners import Learner, resolve_learner, take_rows
+from ...runtime import Rows, Seed, check_number, draw_seeds, run_parallel
+from ...splits import Groups
 from .._voting import VotingModel, draw_rows
 from ._classifier import SetClassifier, fit_sets
 from ._pruning import Pruning
@@ -41,7 +40,7 @@ class PrunedSetsEnsemble(VotingModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         n_estimators: int = 10,
         subsample: float = 0.66,
@@ -51,7 +50,7 @@ class PrunedSetsEnsemble(VotingModel):
         disjoint: bool = False,
         threshold: float = 0.5,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.n_estimators = n_estimators
@@ -64,17 +63,19 @@ class PrunedSetsEnsemble(VotingModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
         check_number("n_estimators", self.n_estimators, 1, integer=True)
         pruning = Pruning(self.min_count, self.max_subsets, self.min_subset_size, self.disjoint)
-        learner = resolve_learner(self.estimator, X, Y)
+        learner = resolve_learner(self.estimator, X, Y, groups=groups)
         tasks = []
         for seed in draw_seeds(self.random_state, self.n_estimators):
             rows = draw_rows(np.random.default_rng(seed), Y.shape[0], self.subsample)
             tasks.append((learner, X, Y, rows, pruning, seed))
         self._members = run_parallel(_fit_member, tasks, self.n_jobs, description="Fitting")
 
-    def _predict_proba(self, X: Any) -> np.ndarray:
+    def _predict_proba(self, X: Rows) -> np.ndarray:
         votes = sum(member.best(X).astype(float) for member in self._members)
         return np.divide(votes, len(self._members))
 
@@ -83,7 +84,7 @@ class PrunedSetsEnsemble(VotingModel):
 
 
 def _fit_member(
-    learner: Any, X: Any, Y: sparse.csr_array, rows: np.ndarray, pruning: Pruning, seed: int
+    learner: Learner, X: Rows, Y: sparse.csr_array, rows: np.ndarray, pruning: Pruning, seed: int
 ) -> SetClassifier:
     sources, labels = pruning.apply(Y[rows])
     return fit_sets(learner, take_rows(X, rows[sources]), labels, None, seed)

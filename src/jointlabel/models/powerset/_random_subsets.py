@@ -1,13 +1,13 @@
 """Random k-labelsets."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ...learners import count_rows, resolve_learner
-from ...runtime import check_number, draw_seeds, run_parallel
+from ...learners import Learner, count_rows, resolve_learner
+from ...runtime import Rows, Seed, check_number, draw_seeds, run_parallel
+from ...splits import Groups
 from .._base import TakesWeights
 from .._voting import VotingModel
 from ._classifier import fit_sets
@@ -39,13 +39,13 @@ class RandomLabelSubsets(TakesWeights, VotingModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         subset_size: int = 3,
         n_estimators: int | None = None,
         threshold: float = 0.5,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.subset_size = subset_size
@@ -54,13 +54,15 @@ class RandomLabelSubsets(TakesWeights, VotingModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
         check_number("subset_size", self.subset_size, 1, integer=True)
         count = 2 * Y.shape[1] if self.n_estimators is None else self.n_estimators
         check_number("n_estimators", count, 1, integer=True)
         rng = np.random.default_rng(draw_seeds(self.random_state, 1))
         self._subsets = _draw_subsets(rng, Y.shape[1], min(self.subset_size, Y.shape[1]), count)
-        learner = resolve_learner(self.estimator, X, Y, sample_weight)
+        learner = resolve_learner(self.estimator, X, Y, sample_weight, groups=groups)
         seeds = rng.integers(2**31, size=len(self._subsets)).tolist()
         tasks = [
             (learner, X, Y[:, subset], sample_weight, seed)
@@ -68,7 +70,7 @@ class RandomLabelSubsets(TakesWeights, VotingModel):
         ]
         self._members = run_parallel(fit_sets, tasks, self.n_jobs, description="Fitting")
 
-    def _predict_proba(self, X: Any) -> np.ndarray:
+    def _predict_proba(self, X: Rows) -> np.ndarray:
         voters = np.bincount(self._subsets.ravel())
         votes = np.zeros((count_rows(X), len(voters)))
         for subset, member in zip(self._subsets, self._members, strict=True):

@@ -1,15 +1,15 @@
 """What the single powerset models share: a joint that leaves room for unseen sets."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
 from ...distributions import Independent, LabelDistribution, LabelSets, Mixture
-from ...learners import take_rows
-from ...runtime import check_number
+from ...learners import Learner, take_rows
+from ...runtime import Rows, Seed
+from ...splits import Groups, take_optional
 from .._base import JointModel, TakesWeights
+from .._validation import is_auto
 from ._classifier import fit_sets
 from ._pruning import Pruning
 
@@ -20,36 +20,43 @@ _FREQUENCY_SHARE = 0.02
 class SmoothedPowerset(TakesWeights, JointModel):
     """A table over training sets, blended with independent labels of nearly the same marginals."""
 
-    estimator: Any
+    estimator: Learner | None
     unseen_share: float | str
-    random_state: Any
+    random_state: Seed
 
     def _pruning(self) -> Pruning | None:
         return None
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
         pruning = self._pruning()
         if sample_weight is not None and not sample_weight.all():
             rows = np.flatnonzero(sample_weight)
             X, Y, sample_weight = take_rows(X, rows), Y[rows], sample_weight[rows]
+            groups = take_optional(groups, rows)
         weights = np.ones(Y.shape[0]) if sample_weight is None else sample_weight
         self._frequencies = (weights @ Y + 0.5) / (weights.sum() + 1)
-        self._unseen_share = self._settle_share(Y, weights, pruning.min_count if pruning else 1)
+        self._unseen_share = self._choose_unseen_share(
+            Y, weights, pruning.min_count if pruning else 1
+        )
         if pruning is not None:
             rows, Y = pruning.apply(Y, weights)
-            X, sample_weight = take_rows(X, rows), None if sample_weight is None else weights[rows]
-        self._sets = fit_sets(self.estimator, X, Y, sample_weight, self.random_state)
+            X, sample_weight = take_rows(X, rows), take_optional(sample_weight, rows)
+            groups = take_optional(groups, rows)
+        self._sets = fit_sets(self.estimator, X, Y, sample_weight, self.random_state, groups)
 
-    def _settle_share(self, Y: sparse.csr_array, weights: np.ndarray, min_count: float) -> float:
-        if not (isinstance(self.unseen_share, str) and self.unseen_share == "auto"):
-            check_number('unseen_share, unless it is "auto",', self.unseen_share, 0, 1)
+    def _choose_unseen_share(
+        self, Y: sparse.csr_array, weights: np.ndarray, min_count: float
+    ) -> float:
+        if not is_auto("unseen_share", self.unseen_share, 0, 1):
             return float(self.unseen_share)
         # Good–Turing: the share of rows whose set would be no class without that row.
         counts = np.bincount(LabelSets.distinct(Y)[1], weights)
         rare = counts[counts <= max(1, min_count)].sum()
         return float(min((rare + 0.5) / (counts.sum() + 1), _MAX_AUTO_SHARE))
 
-    def _joint(self, X: Any) -> LabelDistribution:
+    def _joint(self, X: Rows) -> LabelDistribution:
         table = self._sets.table(X)
         if self._unseen_share == 0:
             return table

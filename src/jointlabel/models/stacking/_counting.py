@@ -1,12 +1,11 @@
 """Counting the labels of a row's nearest training rows."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from ...learners import Neighbours
-from ...runtime import check_choice, check_number
+from ...runtime import Matrix, check_choice, check_number
+from ...splits import Groups
 
 
 class NeighbourCounts:
@@ -15,23 +14,23 @@ class NeighbourCounts:
     ``k`` is lowered to the number of other rows, if there are fewer.
     """
 
-    def __init__(self, X: Any, Y: sparse.csr_array, k: int, normalize: bool) -> None:
+    def __init__(self, X: Matrix, Y: sparse.csr_array, k: int, normalize: bool) -> None:
         check_number("n_neighbors", k, 1, integer=True)
         check_choice("normalize", normalize, [True, False])
         self.k = min(int(k), Y.shape[0] - 1)
         self.search = Neighbours(X, normalize=normalize)
         self.labels = sparse.csr_array(Y, dtype=np.int8)
 
-    def of_training_rows(self) -> np.ndarray:
-        """Return the counts (N, L), with no row as its own neighbour."""
-        return self._count(self.search.query_training(self.k))
+    def of_training_rows(self, groups: Groups = None) -> np.ndarray:
+        """Return the counts (N, L), with no neighbour from a row's own group."""
+        return self._count(self.search.query_training(self.k, groups))
 
-    def of(self, X: Any) -> np.ndarray:
+    def of(self, X: Matrix) -> np.ndarray:
         """Return the counts (n, L) of new rows."""
         return self._count(self.search.query(X, self.k))
 
     def _count(self, nearest: np.ndarray) -> np.ndarray:
-        starts = self.k * np.arange(len(nearest) + 1)
+        starts = nearest.shape[1] * np.arange(len(nearest) + 1)
         cells = (np.ones(nearest.size, np.int32), nearest.ravel(), starts)
         adjacency = sparse.csr_array(cells, shape=(len(nearest), self.labels.shape[0]))
         return (adjacency @ self.labels).toarray()

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.model_selection import KFold, check_cv
 
 from ...distributions import Independent
-from ...learners import fit_bank, take_rows
-from ...runtime import check_number, draw_seeds
+from ...learners import Learner, fit_bank, take_rows
+from ...runtime import Rows, Seed, draw_seeds
+from ...splits import CrossValidation, Groups, cross_fit, in_row_order, resolve_folds, take_optional
 from .._base import JointModel, TakesWeights
 from .._label_inputs import LabelReader
 
@@ -40,12 +40,12 @@ class HeterogeneousFeatures(TakesWeights, JointModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
-        cv: Any = None,
+        cv: CrossValidation | None = None,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.cv = cv
@@ -53,30 +53,27 @@ class HeterogeneousFeatures(TakesWeights, JointModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
-        reader = LabelReader.resolve(self.estimator, X, Y, sample_weight)
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> None:
+        reader = LabelReader.resolve(self.estimator, X, Y, sample_weight, groups)
         (seed,) = draw_seeds(self.random_state, 1)
         options: dict[str, Any] = {"n_jobs": self.n_jobs, "random_state": seed}
         self._first = fit_bank(reader.learner, X, Y, sample_weight=sample_weight, **options)
+
+        def fit_and_test(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+            rows, weights = take_rows(X, train), take_optional(sample_weight, train)
+            bank = fit_bank(reader.learner, rows, Y[train], sample_weight=weights, **options)
+            return bank.proba(take_rows(X, test))
+
         if self.cv is None:
             chances = self._first.proba(X)
         else:
-            chances = np.full(Y.shape, np.nan)
-            for train, test in self._folds(X, Y, seed):
-                weights = None if sample_weight is None else sample_weight[train]
-                bank = fit_bank(
-                    reader.learner, take_rows(X, train), Y[train], sample_weight=weights, **options
-                )
-                chances[test] = bank.proba(take_rows(X, test))
+            folds = resolve_folds(self.cv, X, Y.toarray(), groups=groups, random_state=seed)
+            chances = in_row_order(cross_fit(fit_and_test, folds), Y.shape[0])
             if len(missed := np.flatnonzero(np.isnan(chances[:, 0]))):
                 raise ValueError(f"cv never holds out row {missed[0]}. Use folds, such as cv=5.")
         self._second = reader.fit(X, Y, chances, sample_weight=sample_weight, **options)
 
-    def _folds(self, X: Any, Y: sparse.csr_array, seed: int) -> Any:
-        if isinstance(self.cv, int | np.integer):
-            check_number("cv", self.cv, 2, Y.shape[0], integer=True)
-            return KFold(self.cv, shuffle=True, random_state=seed).split(Y)
-        return check_cv(self.cv).split(X, Y.toarray())
-
-    def _joint(self, X: Any) -> Independent:
+    def _joint(self, X: Rows) -> Independent:
         return Independent(self._second.logits(X, self._first.proba(X)))

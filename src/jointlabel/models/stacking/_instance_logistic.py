@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from ...distributions import Independent
-from ...learners import fit_bank
-from ...runtime import check_choice
+from ...learners import Learner, fit_bank
+from ...runtime import Matrix, Seed, check_choice
+from ...splits import Groups
 from .._base import JointModel
 from .._label_inputs import LabelReader
 from ._counting import NeighbourCounts
@@ -42,14 +43,14 @@ class InstanceBasedLogistic(JointModel):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Learner | None = None,
         *,
         n_neighbors: int = 10,
         passthrough: bool = True,
         normalize: bool = True,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.n_neighbors = n_neighbors
@@ -59,18 +60,25 @@ class InstanceBasedLogistic(JointModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self,
+        X: Matrix,
+        Y: sparse.csr_array,
+        sample_weight: np.ndarray | None,
+        groups: Groups = None,
+    ) -> None:
         check_choice("passthrough", self.passthrough, [True, False])
         self._reads_features = bool(self.passthrough)
         self._counts = NeighbourCounts(X, Y, self.n_neighbors, self.normalize)
-        shares = self._counts.of_training_rows() / max(1, self._counts.k)
+        shares = self._counts.of_training_rows(groups) / max(1, self._counts.k)
         options: dict[str, Any] = {"n_jobs": self.n_jobs, "random_state": self.random_state}
         if self._reads_features:
-            self._bank = LabelReader.resolve(self.estimator, X, Y).fit(X, Y, shares, **options)
+            reader = LabelReader.resolve(self.estimator, X, Y, groups=groups)
+            self._bank = reader.fit(X, Y, shares, **options)
         else:
-            self._bank = fit_bank(self.estimator, shares, Y, **options)
+            self._bank = fit_bank(self.estimator, shares, Y, groups=groups, **options)
 
-    def _joint(self, X: Any) -> Independent:
+    def _joint(self, X: Matrix) -> Independent:
         shares = self._counts.of(X) / max(1, self._counts.k)
         inputs = (X, shares) if self._reads_features else (shares,)
         return Independent(self._bank.logits(*inputs))

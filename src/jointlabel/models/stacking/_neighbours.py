@@ -1,12 +1,11 @@
 """Multi-label k-nearest neighbours."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from ...distributions import Independent
-from ...runtime import check_number
+from ...runtime import Matrix, check_number
+from ...splits import Groups
 from .._base import JointModel
 from ._counting import NeighbourCounts
 
@@ -47,14 +46,20 @@ class MultiLabelNeighbours(JointModel):
         self.objective = objective
         self.n_jobs = n_jobs
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self,
+        X: Matrix,
+        Y: sparse.csr_array,
+        sample_weight: np.ndarray | None,
+        groups: Groups = None,
+    ) -> None:
         check_number("smoothing", self.smoothing, 0, exclusive=True)
         self._counts = NeighbourCounts(X, Y, self.n_neighbors, self.normalize)
         n_labels, n_counts = Y.shape[1], self._counts.k + 1
 
         # tallies[value, count, label] is the number of training rows like that.
         cells = self._counts.labels.toarray().astype(np.int64) * n_counts
-        cells = (cells + self._counts.of_training_rows()) * n_labels + np.arange(n_labels)
+        cells = (cells + self._counts.of_training_rows(groups)) * n_labels + np.arange(n_labels)
         tallies = np.bincount(cells.ravel(), minlength=2 * n_counts * n_labels)
         tallies = tallies.reshape(2, n_counts, n_labels)
         totals = tallies.sum(axis=1, keepdims=True)
@@ -62,5 +67,5 @@ class MultiLabelNeighbours(JointModel):
         off, on = np.log((self.smoothing + totals) * likelihoods)
         self._logits = on - off
 
-    def _joint(self, X: Any) -> Independent:
+    def _joint(self, X: Matrix) -> Independent:
         return Independent(np.take_along_axis(self._logits, self._counts.of(X), axis=0))

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from ...decisions import Calibration, confidence_and_correctness
 from ...distributions import LabelDistribution, dense_labels
+from ...runtime import Rows, Seed
 from .._out_of_fold import out_of_fold
 from ._joint_wrapper import JointWrapper, named_labels
 
@@ -47,7 +48,7 @@ class Calibrated(JointWrapper):
         cv: Any = 5,
         objective: str = "exact_match",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.cv = cv
@@ -55,7 +56,7 @@ class Calibrated(JointWrapper):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
         labels = named_labels(Y, self.label_names_)
         self.estimator_ = clone(self.estimator).fit(X, labels)
         with warnings.catch_warnings():
@@ -83,9 +84,9 @@ class Calibrated(JointWrapper):
         self.held_out_confidence_ = self._calibration.adjust(confidence)
         self.held_out_correct_ = correct
 
-    def _joint(self, X: Any) -> LabelDistribution:
+    def _joint(self, X: Rows) -> LabelDistribution:
         return self._calibration.apply(self.estimator_.predict_joint(X))
 
 
-def _joint_of(model: Any, X: Any) -> LabelDistribution:
+def _joint_of(model: Any, X: Rows) -> LabelDistribution:
     return model.predict_joint(X)

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from ...decisions import Ruled, Rules
 from ...distributions import LabelDistribution
+from ...runtime import Rows
 from ._joint_wrapper import JointWrapper, named_labels
 
 _MAX_SHOWN = 5
@@ -40,7 +41,7 @@ class Constrained(JointWrapper):
         self.rules = rules
         self.objective = objective
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
         if not isinstance(self.rules, Rules):
             raise ValueError(
                 f"rules must be a Rules object, such as Rules(implies={{'refund': 'billing'}}) or "
@@ -52,7 +53,7 @@ class Constrained(JointWrapper):
             warnings.warn(_describe(self.violations_), stacklevel=4)
         self.estimator_ = clone(self.estimator).fit(X, named_labels(Y, self.label_names_))
 
-    def _joint(self, X: Any) -> LabelDistribution:
+    def _joint(self, X: Rows) -> LabelDistribution:
         return Ruled(self.estimator_.predict_joint(X), self._constraints)
 
 

@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
 from ...distributions import parse_labels
+from ...runtime import Rows
 from .._base import JointModel
 
 _MAX_DENSE_CELLS = 2**24
@@ -28,7 +29,7 @@ class JointWrapper(JointModel):
             tags.non_deterministic = get_tags(self.estimator).non_deterministic
         return tags
 
-    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
+    def _check_and_fit(self, X: Rows, y: Any, sample_weight: Any, groups: Any = None) -> Self:
         if not hasattr(self.estimator, "predict_joint"):
             raise ValueError(
                 f"{type(self).__name__} changes a distribution over label sets, and "
