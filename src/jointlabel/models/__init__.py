@@ -1,11 +1,13 @@
 """Estimators, one folder a family. ``_base`` validates and decodes; ``_registry`` names them."""
 
-from ._base import JointModel, MultiLabelModel, TakesWeights
+from ._base import HeldOut, HoldsOutRows, JointModel, MultiLabelModel, TakesWeights
 from ._out_of_fold import out_of_fold
 from ._registry import METHODS, list_methods, make_model
 
 __all__ = [
     "METHODS",
+    "HeldOut",
+    "HoldsOutRows",
     "JointModel",
     "MultiLabelModel",
     "TakesWeights",

@@ -2,31 +2,42 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..distributions import (
-    OBJECTIVES,
-    LabelDistribution,
-    dense_labels,
-    numbered_names,
-    parse_labels,
-)
-from ..learners import Logistic, count_rows, needs_numbers, take_rows
+from ..decisions import Rules
+from ..distributions import OBJECTIVES, Answer, ImpossibleRowError, LabelDistribution
+from ..labels import Labels
+from ..learners import Logistic, needs_numbers
 from ..maxent import warn_unconverged
-from ..runtime import check_choice, require_memory, row_chunks, run_parallel
+from ..runtime import (
+    Rows,
+    check_choice,
+    count_rows,
+    require_memory,
+    row_chunks,
+    run_parallel,
+    take_rows,
+)
+from ._question import Question
 from ._validation import check_features, check_groups, check_target, check_weights, groups_for
 
 _MAX_CHUNK_ROWS = 4096
 _MIN_PARALLEL_ROWS = 32
 _PROBABILITY_FLOOR = 1e-15
+
+Result = TypeVar("Result")
+# Row numbers, and those rows' distribution from a model that did not learn from them.
+HeldOut: TypeAlias = list[tuple[np.ndarray, LabelDistribution]]
 
 
 class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
@@ -43,10 +54,11 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
     # Whether ``_fit`` leaves NaN cells out, and whether the method itself computes with X.
     _takes_unknown: ClassVar[bool] = False
     _computes_with_features: ClassVar[bool] = False
+    _has_sparse_marginals: ClassVar[bool] = False
     # Under scikit-learn's metadata routing, the splitter's groups reach the inner folds too.
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+    def fit(self, X: Rows, y: Rows, *, groups: Rows | None = None) -> Self:
         """Learn from labelled rows.
 
         Parameters
@@ -61,9 +73,10 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         -------
         self
         """
-        return self._check_and_fit(X, y, None, groups)
+        self._check_and_fit(X, y, None, groups)
+        return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Rows) -> np.ndarray:
         """Predict a label set for each row.
 
         Parameters
@@ -74,10 +87,12 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         -------
         integer ndarray of shape (n, L)
         """
-        answers = self._answer("_predict", X, np.int8)
-        return self.classes_[answers[:, 0]] if self.classes_.ndim == 1 else answers.astype(np.int64)
+        X = self._check_rows(X)
+        self._require_dense_room(count_rows(X))
+        sets = self._answer_rows(X, Question()).sets.astype(np.int64).toarray()
+        return self.classes_[sets[:, 0]] if self.classes_.ndim == 1 else sets
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Rows) -> np.ndarray:
         """Give each label's probability: the marginals, in a method that has a joint.
 
         Parameters
@@ -89,11 +104,14 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         ndarray of shape (n, L)
             Strictly between 0 and 1.
         """
-        chances = self._answer("_predict_proba", X, np.float64)
+        X = self._check_rows(X)
+        self._require_dense_room(count_rows(X))
+        parts = self._solve_chunks(self._proba_chunk, X)
+        chances = np.concatenate([np.empty((0, len(self.label_names_))), *parts])
         np.clip(chances, _PROBABILITY_FLOOR, 1 - _PROBABILITY_FLOOR, out=chances)
         return np.hstack([1 - chances, chances]) if self.classes_.ndim == 1 else chances
 
-    def predict_labels(self, X: Any) -> list[list[str]]:
+    def predict_labels(self, X: Rows) -> list[list[str]]:
         """Predict each row's labels by name.
 
         Parameters
@@ -104,10 +122,52 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         -------
         list of n lists of names
         """
-        answers = self._answer("_predict", X, np.int8)
-        return [[self.label_names_[index] for index in np.flatnonzero(row)] for row in answers]
+        return Labels(self.answer(X).sets, self.label_names_).to_lists()
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def answer(
+        self,
+        X: Rows,
+        objective: str | None = None,
+        *,
+        rules: Rules | None = None,
+        known: Rows | Labels | None = None,
+        truth: Rows | Labels | None = None,
+        marginals: bool = False,
+        top_labels: int = 0,
+        runners_up: int = 0,
+    ) -> Answer:
+        """Give each row's set and confidence, and whatever else is asked, in one pass.
+
+        Rows are answered a chunk at a time, and the sets stay sparse. A method with no joint has
+        NaN for a confidence, and offers only ``marginals`` and ``top_labels``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, m)
+        objective : {"exact_match", "hamming", "f1"}, optional
+            The score to serve, in place of the model's own.
+        rules : Rules, optional
+            Rules that every set must obey.
+        known : labels of shape (n, L), optional
+            0 or 1 where a label is known, and NaN elsewhere.
+        truth, marginals, top_labels, runners_up
+            As in ``LabelDistribution.answer``.
+
+        Returns
+        -------
+        Answer
+        """
+        X = self._check_rows(X)
+        if marginals and not self._has_sparse_marginals:
+            self._require_dense_room(count_rows(X))
+        given = [y if y is None else Labels.parse(y, self.label_names_) for y in (known, truth)]
+        for labels in given:
+            if labels is not None and len(labels) != count_rows(X):
+                raise ValueError(f"Got labels for {len(labels)} rows, but X has {count_rows(X)}.")
+        question = Question(objective, rules, marginals, top_labels, runners_up)
+        return self._answer_rows(X, question, *given)
+
+    def score(self, X: Rows, y: Rows, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of rows whose known labels are all predicted right.
 
         Parameters
@@ -123,20 +183,18 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         if self.classes_.ndim == 1:
             return super().score(X, y, sample_weight)
-        answers = self._answer("_predict", X, np.int8)
-        target = check_target(y, len(answers))
+        sets, names = self.answer(X).sets, self.label_names_
+        truth = check_target(y, sets.shape[0])[0]
         # A held-out row may carry a name that training never saw, which makes it a miss.
-        names = self.label_names_
-        is_matrix = getattr(y, "shape", ())[1:] == (len(names),)
-        if not is_matrix and target.names != numbered_names(len(target.names)):
-            names = names + sorted(set(target.names) - set(names))
-        truth = dense_labels(parse_labels(y, names)[0])
-        answers = np.pad(answers, ((0, 0), (0, len(names) - answers.shape[1])))
-        given = check_weights(sample_weight, len(answers))
-        weights = np.where((truth >= 0).any(axis=1), 1.0 if given is None else given, 0.0)
+        by_position = truth.names is None or getattr(y, "shape", ())[1:] == (len(names),)
+        truth = Labels.parse(truth, names) if by_position else truth.align(names)
+        sets.resize(truth.shape)
+        given = check_weights(sample_weight, len(truth))
+        has_known = truth.unknown.sum(axis=1) < truth.n_labels
+        weights = np.where(has_known, 1.0 if given is None else given, 0.0)
         if not weights.any():
             raise ValueError("Nothing can be scored: every label in y is unknown.")
-        return float(np.average(((truth == answers) | (truth < 0)).all(axis=1), weights=weights))
+        return float(np.average(truth.matches(sets), weights=weights))
 
     def set_params(self, **params: Any) -> Self:
         """Change settings. ``estimator__C`` also reaches the default learner."""
@@ -161,7 +219,7 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         return tags
 
     @abstractmethod
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> HeldOut | None:
         """Learn from checked rows. Y (n, L) stores 1, or NaN if the class takes unknown cells.
 
         A method that holds rows out adds ``groups=None``, and gets each row's group number.
@@ -175,7 +233,7 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
     def _predict_proba(self, X: Any) -> np.ndarray:
         """Return probabilities (n, L) for one chunk of checked rows."""
 
-    def _default_learner(self) -> Any:
+    def _default_learner(self) -> BaseEstimator:
         """Return the learner that ``estimator=None`` stands for."""
         return Logistic()
 
@@ -186,61 +244,92 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
     def _needs_numbers(self) -> bool:
         return self._computes_with_features or needs_numbers(getattr(self, "estimator", None))
 
-    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
+    def _check_and_fit(
+        self, X: Rows, y: Rows, sample_weight: ArrayLike | None, groups: Rows | None
+    ) -> HeldOut:
         # A failed fit must not leave an old model behind new names.
         self.__dict__.pop("classes_", None)
         X = check_features(self, X, numbers=self._needs_numbers(), reset=True)
-        Y, self.label_names_, classes = check_target(y, count_rows(X))
+        labels, classes = check_target(y, count_rows(X))
+        Y, self.label_names_ = labels.matrix, labels.label_names
         if not self._takes_unknown and np.isnan(Y.data).any():
             label = self.label_names_[Y.indices[np.isnan(Y.data)][0]]
             raise ValueError(
                 f"Label {label!r} has unknown (NaN) cells, which {type(self).__name__} cannot "
                 "leave out. These methods can: auto, maxent, br, pcc and cbm, among others."
             )
-        numbers = check_groups(groups, count_rows(X))
-        self._fit(
-            X, Y, check_weights(sample_weight, count_rows(X)), **groups_for(self._fit, numbers)
+        weights = check_weights(sample_weight, len(labels))
+        held_out = self._fit(
+            X, Y, weights, **groups_for(self._fit, check_groups(groups, len(labels)))
         )
         self.classes_ = classes
-        return self
+        return held_out or []
 
-    def _check_rows(self, X: Any) -> Any:
+    def _check_rows(self, X: Rows) -> Any:
         check_is_fitted(self)
         return check_features(self, X, numbers=self._needs_numbers(), reset=False)
 
-    def _chunks(self, n_rows: int) -> list[slice]:
-        n_workers = effective_n_jobs(getattr(self, "n_jobs", None))
-        share = max(_MIN_PARALLEL_ROWS, -(-n_rows // n_workers))
-        return row_chunks(n_rows, self._row_bytes(), min(share, _MAX_CHUNK_ROWS))
+    def _require_dense_room(self, n_rows: int) -> None:
+        needed = 16.0 * n_rows * len(self.label_names_)
+        way_out = "Predict fewer rows at a time, or call predict_labels."
+        require_memory(needed, f"Predicting {n_rows:,} rows", way_out)
 
-    def _map_chunks(self, function: Callable[..., Any], X: Any, *by_row: Any) -> list[Any]:
+    def _map_chunks(self, function: Callable[..., Result], X: Any, *by_row: Any) -> list[Result]:
         """Apply ``function`` to each chunk of X and of the other arrays, on joblib's workers."""
-        chunks = self._chunks(count_rows(X))
+        n_rows, n_jobs = count_rows(X), getattr(self, "n_jobs", None)
+        share = max(_MIN_PARALLEL_ROWS, -(-n_rows // effective_n_jobs(n_jobs)))
+        chunks = row_chunks(n_rows, self._row_bytes(), min(share, _MAX_CHUNK_ROWS))
         if len(chunks) == 1:
             return [function(X, *by_row)]
         tasks = (
-            (
-                take_rows(X, np.arange(rows.start, rows.stop)),
-                *(None if array is None else array[rows] for array in by_row),
-            )
+            (take_rows(X, rows), *(None if array is None else array[rows] for array in by_row))
             for rows in chunks
         )
-        n_jobs = getattr(self, "n_jobs", None)
         return run_parallel(function, tasks, n_jobs, description="Predicting", total=len(chunks))
 
-    def _answer(self, query: str, X: Any, dtype: type) -> np.ndarray:
-        X = self._check_rows(X)
-        n_rows, n_labels = count_rows(X), len(self.label_names_)
-        require_memory(
-            16.0 * n_rows * n_labels, f"Predicting {n_rows:,} rows", "Predict fewer rows at a time."
-        )
-        parts = self._map_chunks(partial(self._answer_chunk, query, dtype), X)
-        warn_unconverged(sum(count for _, count in parts), n_rows)
-        return np.concatenate([np.empty((0, n_labels), dtype), *(part for part, _ in parts)])
+    def _solve_chunks(
+        self, function: Callable[..., tuple[Result, int]], X: Any, *by_row: Any
+    ) -> list[Result]:
+        """Map a function that also counts the rows that a solver failed on, and warn once."""
+        parts = self._map_chunks(function, X, *by_row)
+        warn_unconverged(sum(count for _, count in parts), count_rows(X))
+        return [result for result, _ in parts]
 
-    def _answer_chunk(self, query: str, dtype: type, X: Any) -> tuple[np.ndarray, int]:
-        """Return a chunk's answers, and how many of its rows a solver failed on."""
-        return np.asarray(getattr(self, query)(X), dtype), 0
+    def _answer_rows(
+        self,
+        X: Any,
+        question: Question,
+        known: Labels | None = None,
+        truth: Labels | None = None,
+    ) -> Answer:
+        positions = range(count_rows(X))
+        if not positions:
+            return question.no_rows(len(self.label_names_), truth)
+        ask = partial(self._answer_chunk, question)
+        return Answer.concatenate(self._solve_chunks(ask, X, known, truth, positions))
+
+    def _answer_chunk(
+        self, question: Question, X: Any, known: Labels | None, truth: Labels | None, rows: range
+    ) -> tuple[Answer, int]:
+        if question.objective or question.rules or question.runners_up or known is not None:
+            raise ValueError(
+                f"{type(self).__name__} has no distribution over label sets, which objectives, "
+                "rules, known labels and runners-up need. Use a method such as auto or maxent."
+            )
+        chances = self._predict_proba(X) if question.marginals or question.top_labels else None
+        chances = chances if chances is None else chances.clip(0, 1)
+        answer = Answer.from_arrays(self._predict(X), chances, question.top_labels)
+        return answer if question.marginals else replace(answer, marginals=None), 0
+
+    def _proba_chunk(self, X: Any) -> tuple[np.ndarray, int]:
+        return self._predict_proba(X), 0
+
+    def _answer(self, query: str, X: Any, dtype: type) -> np.ndarray:
+        return (
+            self.answer(X).sets.toarray()
+            if query == "_predict"
+            else self.predict_proba(X)[:, -len(self.label_names_) :]
+        )
 
 
 class JointModel(MultiLabelModel):
@@ -248,7 +337,7 @@ class JointModel(MultiLabelModel):
 
     objective: str
 
-    def predict_joint(self, X: Any) -> LabelDistribution:
+    def predict_joint(self, X: Rows) -> LabelDistribution:
         """Give each row's distribution over whole label sets.
 
         Parameters
@@ -265,35 +354,88 @@ class JointModel(MultiLabelModel):
     def _joint(self, X: Any) -> LabelDistribution:
         """Return the distribution of checked rows."""
 
-    def _decode(self, joint: LabelDistribution) -> np.ndarray:
-        """Read the prediction off a joint."""
-        return joint.decide(self.objective)
+    def _choose_sets(self, joint: LabelDistribution) -> np.ndarray | None:
+        """Return sets (n, L) found the method's own way, or None to serve ``objective``."""
+        return None
 
-    def _predict(self, X: Any) -> np.ndarray:
-        return self._decode(self._joint(X))
+    def _decode(self, joint: LabelDistribution) -> np.ndarray:
+        sets = self._choose_sets(joint)
+        return joint.decide(self.objective) if sets is None else sets
 
     def _predict_proba(self, X: Any) -> np.ndarray:
         return self._joint(X).marginals()
 
-    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
+    def _check_and_fit(
+        self, X: Rows, y: Rows, sample_weight: ArrayLike | None, groups: Rows | None
+    ) -> HeldOut:
         check_choice("objective", self.objective, OBJECTIVES)
         return super()._check_and_fit(X, y, sample_weight, groups)
 
-    def _answer_chunk(self, query: str, dtype: type, X: Any) -> tuple[np.ndarray, int]:
+    def _answer_chunk(
+        self, question: Question, X: Any, known: Labels | None, truth: Labels | None, rows: range
+    ) -> tuple[Answer, int]:
+        unrestricted = self._joint(X)
+        unrestricted.label_names = self.label_names_
+        try:
+            joint = question.restrict(unrestricted, known)
+        except ImpossibleRowError as error:
+            raise ImpossibleRowError(rows[error.row]) from None
+        is_plain = joint is unrestricted and question.objective is None
+        answer = joint.answer(
+            question.objective or self.objective,
+            sets=self._choose_sets(joint) if is_plain else None,
+            marginals=question.marginals,
+            top_labels=question.top_labels,
+            runners_up=question.runners_up,
+            truth=truth,
+        )
+        return answer, unrestricted.n_unconverged
+
+    def _proba_chunk(self, X: Any) -> tuple[np.ndarray, int]:
         joint = self._joint(X)
-        answers = self._decode(joint) if query == "_predict" else joint.marginals()
-        return np.asarray(answers, dtype), joint._n_unconverged
+        return joint.marginals(), joint.n_unconverged
 
     def _hand_over(self, joint: LabelDistribution) -> LabelDistribution:
-        warn_unconverged(joint._n_unconverged, len(joint))
+        """Name a joint's labels and report its solver's failures, before a caller gets it."""
+        warn_unconverged(joint.n_unconverged, len(joint))
         joint.label_names = list(self.label_names_)
         return joint
+
+
+class HoldsOutRows(JointModel):
+    """A method that holds rows out while it fits. Its ``_fit`` returns their distributions."""
+
+    def fit_held_out(self, X: Rows, y: Rows, *, groups: Rows | None = None) -> HeldOut:
+        """Fit like ``fit``, and return what was predicted for the rows that were held out.
+
+        Parameters
+        ----------
+        X, y, groups
+            As in ``fit``.
+
+        Returns
+        -------
+        list of (rows, LabelDistribution)
+            Row numbers in X, and those rows' distribution from members that did not learn from
+            them. It is empty if no row was held out.
+        """
+        parts = self._check_and_fit(X, y, None, groups)
+        for _, joint in parts:
+            joint.label_names = self.label_names_
+        return parts
 
 
 class TakesWeights(MultiLabelModel):
     """A mixin for methods that honour row weights. The others have no such argument."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Rows,
+        y: Rows,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: Rows | None = None,
+    ) -> Self:
         """Learn from labelled rows.
 
         Parameters
@@ -310,4 +452,5 @@ class TakesWeights(MultiLabelModel):
         -------
         self
         """
-        return self._check_and_fit(X, y, sample_weight, groups)
+        self._check_and_fit(X, y, sample_weight, groups)
+        return self

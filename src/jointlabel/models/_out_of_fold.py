@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 
+from ..labels import Labels
 from ..runtime import Rows, Seed, take_rows
 from ..splits import CrossValidation, Groups, cross_fit, resolve_folds, take_optional
 from ._validation import groups_for
@@ -33,12 +34,15 @@ def out_of_fold(
     ``Y`` is a matrix (n, L). ``cv`` is a number of shuffled folds, a splitter, or a list of
     (train, test) pairs.
     """
-    Y = Y.toarray() if sparse.issparse(Y) and Y.shape[0] * Y.shape[1] < 2**24 else Y
+    # scikit-learn's splitters need a dense Y.
+    cells = Y.matrix if isinstance(Y, Labels) else Y
+    cells = cells.toarray() if sparse.issparse(cells) and np.prod(Y.shape) < 2**24 else cells
+    Y = Y if isinstance(Y, Labels) else cells
 
     def fit_and_ask(train: np.ndarray, test: np.ndarray) -> Result:
         inner = groups_for(model.fit, take_optional(groups, train))
         fitted = clone(model).fit(take_rows(X, train), take_rows(Y, train), **inner)
         return ask(fitted, take_rows(X, test))
 
-    folds = resolve_folds(cv, X, Y, groups=groups, random_state=random_state)
+    folds = resolve_folds(cv, X, cells, groups=groups, random_state=random_state)
     return cross_fit(fit_and_ask, folds, n_jobs=n_jobs)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from inspect import signature
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,19 +14,11 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from ..distributions import numbered_names, parse_labels
+from ..labels import Labels
 from ..runtime import Rows, TooLargeError, check_number
 from ..splits import Groups, number_groups
 
 USE_MAXENT = "Use the method maxent, whose cost grows far more slowly with the labels."
-
-
-class Target(NamedTuple):
-    """Labels (n, L) with NaN where unknown, their names, and scikit-learn's ``classes_``."""
-
-    matrix: sparse.csr_array
-    names: list[str]
-    classes: np.ndarray
 
 
 def check_features(model: BaseEstimator, X: Any, *, numbers: bool, reset: bool) -> Any:
@@ -53,24 +45,25 @@ def check_features(model: BaseEstimator, X: Any, *, numbers: bool, reset: bool) 
     return X
 
 
-def check_target(y: Rows | None, n_rows: int) -> Target:
-    """Read labels in any form. A flat ``y`` with two values is ordinary binary classification."""
+def check_target(y: Rows | None, n_rows: int) -> tuple[Labels, np.ndarray]:
+    """Return the labels, and scikit-learn's ``classes_``.
+
+    A flat ``y`` with two values is ordinary binary classification.
+    """
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if (flat := _flat_values(y)) is not None:
         classes = _two_classes(flat)
-        on = flat == classes[1]
-        target = Target(parse_labels(on[:, None])[0], [str(classes[1])], classes)
+        labels = Labels.parse((flat == classes[1])[:, None], [str(classes[1])])
     else:
-        matrix, names = parse_labels(y)
-        names = names or numbered_names(matrix.shape[1])
-        target = Target(matrix, names, np.tile([0, 1], (len(names), 1)))
-    if target.matrix.shape[0] != n_rows or n_rows == 0:
+        labels = Labels.parse(y)
+        classes = np.tile([0, 1], (labels.n_labels, 1))
+    if len(labels) != n_rows or n_rows == 0:
         raise ValueError(
-            f"X has {n_rows} rows and Y has {target.matrix.shape[0]}, but they need the same "
+            f"X has {n_rows} rows and Y has {len(labels)}, but they need the same "
             "number of samples, and at least one."
         )
-    return target
+    return labels, classes
 
 
 def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray | None:
@@ -135,7 +128,7 @@ def _refuse_raw_table(X: Rows) -> None:
 
 
 def _flat_values(y: Any) -> np.ndarray | None:
-    if sparse.issparse(y):
+    if sparse.issparse(y) or isinstance(y, Labels):
         return None
     if not isinstance(y, list | tuple):
         y = np.asarray(y)

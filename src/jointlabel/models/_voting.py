@@ -1,11 +1,10 @@
 """What the methods that vote label by label share."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..runtime import Rows, check_number
-from ._base import MultiLabelModel
+from ._base import HeldOut, MultiLabelModel
 
 
 class VotingModel(MultiLabelModel):
@@ -17,7 +16,9 @@ class VotingModel(MultiLabelModel):
         self._check_threshold()
         return self._predict_proba(X) >= self.threshold
 
-    def _check_and_fit(self, X: Rows, y: Any, sample_weight: Any, groups: Any = None) -> Any:
+    def _check_and_fit(
+        self, X: Rows, y: Rows, sample_weight: ArrayLike | None, groups: Rows | None
+    ) -> HeldOut:
         self._check_threshold()
         return super()._check_and_fit(X, y, sample_weight, groups)
 

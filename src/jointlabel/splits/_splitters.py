@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import _safe_indexing, check_consistent_length, indexable
 
-from ..distributions import parse_labels
+from ..labels import Labels
 from ..runtime import Rows, Seed, check_number, draw_seeds
 from ._held_out import Split, number_groups
 from ._stratify import stratify
@@ -173,7 +173,7 @@ def _read(
     """Return the labels that are on, and the groups numbered from 0."""
     if y is None:
         raise ValueError("Stratified splitting needs the labels: call split(X, Y).")
-    Y = (parse_labels(y)[0] == 1).astype(float)
+    Y = Labels.parse(y).on.astype(float)
     check_consistent_length(X, Y, groups)
     n_units, kind, numbers = Y.shape[0], "rows", None
     if groups is not None:

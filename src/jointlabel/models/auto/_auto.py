@@ -3,18 +3,19 @@
 import math
 import time
 import warnings
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ...distributions import LabelDistribution, LabelSets, complete_rows, dense_labels
+from ...distributions import LabelDistribution, LabelSets
+from ...labels import Labels
 from ...learners import resolve_learner
-from ...runtime import Matrix, Seed, check_number, draw_seeds, row_chunks, run_parallel
-from .._base import JointModel
+from ...runtime import Matrix, Seed, check_number, draw_seeds
+from ...splits import Groups, Split, cross_fit, make_folds
+from .._base import HeldOut, HoldsOutRows
 from ..entropy import MaxEnt
-from ._blend import Blended, HeldOut, fit_blend, shortlist_bytes
-from ._voters import Ballot, ForestVoter, KernelVoters
+from ._blend import Blend, Blended, Fold, fit_blend
+from ._voters import Ballot, ForestVoter, KernelVoters, Voter
 
 _N_FOLDS = 5
 _MAX_HELD_OUT = 3000
@@ -23,7 +24,7 @@ _MIN_FOREST_ROWS = 120
 _OUT_OF_TIME = "the time budget ran out"
 
 
-class Auto(JointModel):
+class Auto(HoldsOutRows):
     """A calibrated blend of linear, kernel and tree models, fitted to their held-out results.
 
     The members are ``MaxEnt``, kernel ridge regression on the label sets at two scales, and extra
@@ -56,7 +57,8 @@ class Auto(JointModel):
         The linear member, fitted on all the rows.
     held_out_confidence_, held_out_correct_ : ndarray of shape (n_held_out,)
         The confidence of each held-out row, and whether its best set was right, from members and a
-        reranker that never saw it. ``Triage.fit`` takes them.
+        reranker fitted on other rows. ``Triage.fit`` takes them. A few numbers are chosen with
+        those rows among the rest: C, slack, rescaling, kernel ridge, mixing weights and calibration.
     """
 
     _takes_unknown = True
@@ -74,42 +76,69 @@ class Auto(JointModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Matrix, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self,
+        X: Matrix,
+        Y: sparse.csr_array,
+        sample_weight: np.ndarray | None,
+        groups: Groups = None,
+    ) -> HeldOut:
         if self.time_budget is not None:
             check_number("time_budget", self.time_budget, 0, exclusive=True)
         start = time.monotonic()
         deadline = start + (self.time_budget or math.inf)
         [seed] = draw_seeds(self.random_state, 1)
-        learner = resolve_learner(None, X, Y)
-        self.estimator_ = MaxEnt(learner, n_jobs=self.n_jobs, random_state=seed).fit(X, Y)
-        self.estimator_.label_names_ = self.label_names_
+        labels = Labels(Y, self.label_names_)
+        learner = resolve_learner(None, X, Y, groups=groups)
+        self.estimator_ = MaxEnt(learner, n_jobs=self.n_jobs, random_state=seed).fit(
+            X, labels, groups=groups
+        )
         self.members_, self.skipped_ = {"maxent": 1.0}, {}
         self.held_out_confidence_, self.held_out_correct_ = np.empty(0), np.empty(0, bool)
-        self._voters: list[Any] = []
-        self._blend = None
+        self._voters: list[Voter] = []
+        self._blend: Blend | None = None
 
-        complete = complete_rows(Y)
+        complete = labels.complete_rows()
         if len(complete) < _MIN_ROWS:
             reason = f"fewer than {_MIN_ROWS} rows have every label known"
             self.skipped_ = dict.fromkeys(["kernels", "extra trees", "calibration"], reason)
             if Y.shape[0] >= _MIN_ROWS:
                 warnings.warn(f"auto is plain, uncalibrated maxent here: {reason}.", stacklevel=4)
-            return
-        held = np.random.default_rng(seed).permutation(complete)[:_MAX_HELD_OUT]
-        folds = np.array_split(held, math.ceil(_N_FOLDS * len(held) / len(complete)))
+            return []
+        n_folds = math.ceil(_N_FOLDS * min(1, _MAX_HELD_OUT / len(complete)))
+        folds = make_folds(
+            len(labels),
+            n_folds,
+            groups=groups,
+            among=complete,
+            max_tested=_MAX_HELD_OUT,
+            random_state=seed,
+        )
+        held = np.concatenate([fold.test for fold in folds])
         if self.time_budget is not None:
             # A fold costs about half a full fit, and the folds get half of the time that is left.
             now = time.monotonic()
             folds = folds[: max(1, int((deadline - now) / max(now - start, 1e-3)))]
-        tasks = [(self.estimator_, X, Y, fold) for fold in folds]
-        joints = run_parallel(_held_out_joint, tasks, self.n_jobs, description="Held-out folds")
+        linear = self.estimator_
+        joints = cross_fit(
+            lambda train, test: linear.fit_fold(X[train], Y[train])._joint(X[test]),
+            folds,
+            n_jobs=self.n_jobs,
+        )
         ballots = self._fit_voters(X, Y, complete, held, folds, deadline, seed)
         sets, classes = LabelSets.distinct(Y[complete])
-        self._blend, self.held_out_confidence_, self.held_out_correct_ = fit_blend(
-            _in_chunks(joints, ballots, Y[held]), sets, np.bincount(classes)
-        )
+        results, start = [], 0
+        for fold, (rows, joint) in zip(folds, joints, strict=True):
+            votes = [ballot.take(slice(start, start + len(rows))) for ballot in ballots]
+            counts = np.bincount(classes[np.isin(complete, fold.train)], minlength=len(sets))
+            results.append(Fold(rows, joint, votes, counts))
+            start += len(rows)
+        fitted = fit_blend(results, labels, sets, np.bincount(classes))
+        self._blend = fitted.blend
+        self.held_out_confidence_, self.held_out_correct_ = fitted.confidence, fitted.correct
         names = ["maxent", *(ballot.name for ballot in ballots)]
-        self.members_ = dict(zip(names, self._blend.weights.tolist(), strict=True))
+        self.members_ = dict(zip(names, fitted.blend.weights.tolist(), strict=True))
+        return fitted.held_out
 
     def _fit_voters(
         self,
@@ -117,12 +146,12 @@ class Auto(JointModel):
         Y: sparse.csr_array,
         complete: np.ndarray,
         held: np.ndarray,
-        folds: list[np.ndarray],
+        folds: list[Split],
         deadline: float,
         seed: int,
     ) -> list[Ballot]:
         """Fit the members that rows and time allow, and return their held-out ballots."""
-        fitted: list[tuple[Any, list[Ballot]]] = []
+        fitted: list[tuple[Voter, list[Ballot]]] = []
         if time.monotonic() < deadline:
             fitted.append(KernelVoters.fit(X[held], Y[held], deadline))
         else:
@@ -149,31 +178,3 @@ class Auto(JointModel):
 
     def _row_bytes(self) -> float:
         return self.estimator_._row_bytes()
-
-
-def _held_out_joint(
-    full: MaxEnt, X: Matrix, Y: sparse.csr_array, fold: np.ndarray
-) -> LabelDistribution:
-    rest = np.setdiff1d(np.arange(X.shape[0]), fold)
-    return refit(full, X[rest], Y[rest])._joint(X[fold])
-
-
-def refit(full: MaxEnt, X: Matrix, Y: Any) -> MaxEnt:
-    """Fit other rows with every choice that ``full`` made, as the blend must suit them both."""
-    model = MaxEnt(full.estimator, order=len(full.slack_), slack=full.slack_).fit(X, Y)
-    model._rescaling = full._rescaling
-    return model
-
-
-def _in_chunks(
-    joints: list[LabelDistribution], ballots: list[Ballot], truth: sparse.csr_array
-) -> HeldOut:
-    """Line up the folds' joints with the ballots, whose rows run through the folds in order."""
-    chunks, offset = [], 0
-    voting = 32.0 * sum(len(ballot.sets) for ballot in ballots) + shortlist_bytes(truth.shape[1])
-    for joint in joints:
-        for rows in row_chunks(len(joint), voting + joint._row_bytes(1)):
-            same = slice(offset + rows.start, offset + rows.stop)
-            chunks.append((joint[rows], [b.take(same) for b in ballots], dense_labels(truth[same])))
-        offset += len(joint)
-    return chunks

@@ -1,16 +1,19 @@
 """From the members' opinions to one distribution: mix them, then rerank the best sets."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit, softmax
 
 from ...decisions import Calibration, Reweighted
 from ...distributions import Deferred, LabelDistribution, LabelSets, Mixture, Table
-from ...runtime import Matrix
+from ...labels import Labels
+from ...runtime import Matrix, row_chunks
+from .._base import HeldOut
 from ._reranker import Candidates, Reranker
-from ._voters import Ballot
+from ._voters import Ballot, RecordedVotes, Voter
 
 _N_CANDIDATES = 32
 _N_BLOCKS = 4
@@ -46,7 +49,7 @@ class Blended(Deferred):
     _row_fields = ("X", "linear")
 
     def __init__(
-        self, X: Matrix, linear: LabelDistribution, voters: list[Any], blend: Blend
+        self, X: Matrix, linear: LabelDistribution, voters: Sequence[Voter], blend: Blend
     ) -> None:
         self.X = X
         self.linear = linear
@@ -64,41 +67,81 @@ class Blended(Deferred):
         return voting + shortlist_bytes(self.n_labels) + self.linear._row_bytes(n_sets)
 
 
-HeldOut = list[tuple[LabelDistribution, list[Ballot], np.ndarray]]
+class Fold(NamedTuple):
+    """Held-out rows, with what the members say of them and the sets' counts in the other rows."""
+
+    rows: np.ndarray
+    linear: LabelDistribution
+    ballots: list[Ballot]
+    counts: np.ndarray
+
+    def take(self, rows: slice) -> "Fold":
+        """Keep some of the rows."""
+        ballots = [ballot.take(rows) for ballot in self.ballots]
+        return Fold(self.rows[rows], self.linear[rows], ballots, self.counts)
+
+    def joint(self, blend: Blend) -> LabelDistribution:
+        """Return the rows' calibrated distribution."""
+        voters, blend = [RecordedVotes(self.ballots)], replace(blend, counts=self.counts)
+        positions = np.arange(len(self.rows))
+        return blend.calibration.apply(Blended(positions, self.linear, voters, blend))
+
+    def chunks(self) -> Iterator["Fold"]:
+        """Yield parts that are small enough to blend."""
+        needed = RecordedVotes(self.ballots).row_bytes() + shortlist_bytes(self.linear.n_labels)
+        return map(self.take, row_chunks(len(self.rows), needed + self.linear._row_bytes(1)))
 
 
-def fit_blend(
-    chunks: HeldOut, sets: LabelSets, counts: np.ndarray
-) -> tuple[Blend, np.ndarray, np.ndarray]:
-    """Learn from chunks of held-out rows: the linear joint, the ballots and the true sets.
+class BlendFit(NamedTuple):
+    """A blend, and each held-out row's results under a reranker that was fitted on other rows."""
 
-    Also return each row's confidence, and whether its best set was right, under a reranker that
-    was fitted on other rows.
-    """
-    # Each query goes to a slice, so that a chunk's working form is dropped afterwards.
+    blend: Blend
+    held_out: HeldOut
+    confidence: np.ndarray
+    correct: np.ndarray
+
+
+def fit_blend(folds: list[Fold], labels: Labels, sets: LabelSets, counts: np.ndarray) -> BlendFit:
+    """Learn the mixing weights, the reranker and the calibration from held-out rows."""
     truth_scores = [
-        np.hstack([member._log_prob(truth[:, None]) for member in _members(linear[:], ballots)])
-        for linear, ballots, truth in chunks
+        np.column_stack(
+            [member.log_prob(labels[part.rows]) for member in _members(part.linear, part.ballots)]
+        )
+        for fold in folds
+        for part in fold.chunks()
     ]
     weights = _mixing_weights(np.vstack(truth_scores))
+    # The rerankers need several blocks of rows, even if there is one fold.
+    size = -(-sum(len(fold.rows) for fold in folds) // _N_BLOCKS)
+    blocks = [
+        fold.take(slice(start, start + size))
+        for fold in folds
+        for start in range(0, len(fold.rows), size)
+    ]
     lists, found = [], []
-    for linear, ballots, truth in chunks:
-        mixture = Mixture(_members(linear[:], ballots), np.log(weights))
-        head, listed = _shortlist(mixture, ballots, sets, counts, truth)
-        hits = (head == truth[:, None]).all(axis=2) & (listed.log_probs > -np.inf)
+    for part in (part for block in blocks for part in block.chunks()):
+        mixture = Mixture(_members(part.linear, part.ballots), np.log(weights))
+        head, listed = _shortlist(mixture, part.ballots, sets, part.counts)
+        hits = (head == labels[part.rows].codes()[:, None]).all(axis=2) & (
+            listed.log_probs > -np.inf
+        )
         lists.append(listed)
         found.append(np.where(hits.any(axis=1), hits.argmax(axis=1), -1))
     candidates = Candidates(*map(np.concatenate, zip(*lists, strict=True)))
     places = np.concatenate(found)
-    log_probs = np.empty(candidates.log_probs.shape)
-    for block in range(_N_BLOCKS):
-        inside = np.arange(len(places)) % _N_BLOCKS == block
-        reranker = Reranker.fit(candidates.take(~inside), places[~inside])
-        log_probs[inside] = reranker.rerank(candidates.take(inside))[0]
+    block_of_row = np.repeat(np.arange(len(blocks)), [len(block.rows) for block in blocks])
+    log_probs, rerankers = np.empty(candidates.log_probs.shape), []
+    for inside in block_of_row == np.arange(len(blocks))[:, None]:
+        rerankers.append(Reranker.fit(candidates.take(~inside), places[~inside]))
+        log_probs[inside] = rerankers[-1].rerank(candidates.take(inside))[0]
     confidence, correct = np.exp(log_probs.max(axis=1)), log_probs.argmax(axis=1) == places
     calibration = Calibration.fit(confidence, correct)
     blend = Blend(sets, counts, weights, Reranker.fit(candidates, places), calibration)
-    return blend, calibration.adjust(confidence), correct
+    held_out = [
+        (block.rows, block.joint(replace(blend, reranker=reranker)))
+        for block, reranker in zip(blocks, rerankers, strict=True)
+    ]
+    return BlendFit(blend, held_out, calibration.adjust(confidence), correct)
 
 
 def shortlist_bytes(n_labels: int) -> float:
@@ -140,17 +183,11 @@ def _shortlist(
     ballots: list[Ballot],
     sets: LabelSets,
     counts: np.ndarray,
-    truth: np.ndarray | None = None,
 ) -> tuple[np.ndarray, Candidates]:
-    """Return the mixture's best sets (n, K, L), with what each member makes of them.
-
-    ``truth`` (n, L) is given for training rows, which must not count their own set as seen.
-    """
+    """Return the mixture's best sets (n, K, L), with what each member makes of them."""
     head, log_probs = _best_sets(mixture, min(_N_CANDIDATES, 2**mixture.n_labels))
     linear, places = mixture.components[0], sets.find(head)
     seen = np.where(places < 0, 0, counts[places])
-    if truth is not None:
-        seen = seen - (head == truth[:, None]).all(axis=2)
     by_set = [log_probs, linear._log_prob(head), np.log(seen + 0.5), seen > 0]
     chances = linear._marginals().clip(1e-9, 1 - 1e-9)
     by_label = [np.ones(chances.shape), logit(chances)]

@@ -2,7 +2,8 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import cycle
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,7 @@ from scipy import sparse
 from ...distributions import LabelSets
 from ...learners import KERNELS, MAX_COLUMNS, KernelSpace, KernelVotes, Trees
 from ...runtime import Matrix, draw_seeds, run_parallel
+from ...splits import Split
 
 _N_GROVES = 5
 _TREES_PER_GROVE = 40
@@ -27,9 +29,34 @@ class Ballot(NamedTuple):
     sets: LabelSets
     votes: np.ndarray
 
-    def take(self, rows: Any) -> "Ballot":
+    def take(self, rows: slice | np.ndarray) -> "Ballot":
         """Keep some of the rows."""
         return self._replace(votes=self.votes[rows])
+
+
+class Voter(Protocol):
+    """A fitted member, or several that share their work."""
+
+    def ballots(self, X: Matrix) -> list[Ballot]:
+        """Vote on new rows."""
+
+    def row_bytes(self) -> float:
+        """Estimate the working memory of one row."""
+
+
+@dataclass(eq=False)
+class RecordedVotes:
+    """The ballots of held-out rows, as a voter whose rows are positions in those ballots."""
+
+    recorded: list[Ballot]
+
+    def ballots(self, X: np.ndarray) -> list[Ballot]:
+        """Return the votes at these positions."""
+        return [ballot.take(X) for ballot in self.recorded]
+
+    def row_bytes(self) -> float:
+        """Estimate the working memory of one row."""
+        return 32.0 * sum(len(ballot.sets) for ballot in self.recorded)
 
 
 @dataclass(eq=False)
@@ -84,7 +111,7 @@ class ForestVoter:
         X: Matrix,
         Y: sparse.csr_array,
         rows: np.ndarray,
-        folds: list[np.ndarray],
+        folds: list[Split],
         *,
         deadline: float,
         n_jobs: int | None,
@@ -100,11 +127,11 @@ class ForestVoter:
         usable = np.flatnonzero(class_of_row >= 0)
         time_each = (deadline - time.monotonic()) / _N_GROVES
         tasks = [
-            (X, np.setdiff1d(usable, folds[index % len(folds)]), class_of_row, each, time_each)
-            for index, each in enumerate(draw_seeds(seed, _N_GROVES))
+            (X, np.intersect1d(usable, fold.train), class_of_row, grove_seed, time_each)
+            for fold, grove_seed in zip(cycle(folds), draw_seeds(seed, _N_GROVES))
         ]
         groves = run_parallel(_grow, tasks, n_jobs, description="Growing trees")
-        votes = [_mean_votes(groves[k :: len(folds)], X[fold]) for k, fold in enumerate(folds)]
+        votes = [_mean_votes(groves[k :: len(folds)], X[fold.test]) for k, fold in enumerate(folds)]
         return cls(sets, groves), [Ballot("extra trees", sets, np.vstack(votes))]
 
     def ballots(self, X: Matrix) -> list[Ballot]:

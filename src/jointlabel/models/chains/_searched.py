@@ -62,10 +62,10 @@ class SearchedChain(TakesWeights, JointModel):
     def _greedy(self, chain: Chain) -> np.ndarray:
         return chain._beam_search(1)
 
-    def _decode(self, joint: LabelDistribution) -> np.ndarray:
+    def _choose_sets(self, joint: LabelDistribution) -> np.ndarray | None:
         self._check_search()
         if self.objective != "exact_match" or self.search == "auto":
-            return joint.decide(self.objective)
+            return None
         chain = cast(Chain, joint)
         if self.search == "greedy":
             return self._greedy(chain)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ...distributions import Independent, LabelSets, Mixture, dense_labels
+from ...distributions import Independent, LabelSets, Mixture
+from ...labels import Labels
 from ...learners import Bank, ClassModel, Learner, fit_bank, fit_classes, resolve_learner
 from ...maxent import fit_bernoulli_mixture
 from ...runtime import Rows, Seed, draw_seeds, require_memory
@@ -100,7 +101,7 @@ class BernoulliMixture(JointModel):
         )
         estimator = resolve_learner(self.estimator, X, Y, np.ones(n_rows), groups=groups)
         seed = draw_seeds(self.random_state, 1)[0]
-        cells = dense_labels(Y)
+        cells = Labels(Y).codes()
         start = _group_by_labels(cells, self.n_components, seed)
         n_components = start.shape[1]
         targets = np.tile(np.where(cells < 0, np.float32(np.nan), cells), n_components)

@@ -1,17 +1,20 @@
 """A model whose confidence in a whole label set can be taken at its word."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from ...decisions import Calibration, confidence_and_correctness
-from ...distributions import LabelDistribution, dense_labels
+from ...distributions import LabelDistribution
+from ...labels import Labels
 from ...runtime import Rows, Seed
+from ...splits import CrossValidation, Groups
+from .._base import HeldOut
 from .._out_of_fold import out_of_fold
-from ._joint_wrapper import JointWrapper, named_labels
+from .._validation import groups_for
+from ._joint_wrapper import JointWrapper
 
 
 class Calibrated(JointWrapper):
@@ -43,9 +46,9 @@ class Calibrated(JointWrapper):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
-        cv: Any = 5,
+        cv: CrossValidation = 5,
         objective: str = "exact_match",
         n_jobs: int | None = None,
         random_state: Seed = 0,
@@ -56,9 +59,13 @@ class Calibrated(JointWrapper):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
-        labels = named_labels(Y, self.label_names_)
-        self.estimator_ = clone(self.estimator).fit(X, labels)
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> HeldOut:
+        labels = self._labels_for_estimator(Y)
+        self.estimator_ = clone(self.estimator).fit(
+            X, labels, **groups_for(self.estimator.fit, groups)
+        )
         with warnings.catch_warnings():
             # The full fit has reported these, with the right row numbers.
             warnings.filterwarnings("ignore", "Some training rows|Label .* can never be on")
@@ -68,11 +75,12 @@ class Calibrated(JointWrapper):
                 labels,
                 _joint_of,
                 cv=self.cv,
+                groups=groups,
                 random_state=self.random_state,
                 n_jobs=self.n_jobs,
             )
         results = [
-            confidence_and_correctness(joint, dense_labels(Y[rows])) for rows, joint in folds
+            confidence_and_correctness(joint, Labels(Y[rows]).codes()) for rows, joint in folds
         ]
         confidence, correct = map(np.concatenate, zip(*results, strict=True))
         if not len(correct):
@@ -83,10 +91,11 @@ class Calibrated(JointWrapper):
         self._calibration = Calibration.fit(confidence, correct)
         self.held_out_confidence_ = self._calibration.adjust(confidence)
         self.held_out_correct_ = correct
+        return [(rows, self._calibration.apply(joint)) for rows, joint in folds]
 
     def _joint(self, X: Rows) -> LabelDistribution:
         return self._calibration.apply(self.estimator_.predict_joint(X))
 
 
-def _joint_of(model: Any, X: Rows) -> LabelDistribution:
+def _joint_of(model: BaseEstimator, X: Rows) -> LabelDistribution:
     return model.predict_joint(X)

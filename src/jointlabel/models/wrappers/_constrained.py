@@ -1,16 +1,18 @@
 """A model whose every answer obeys label rules."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from ...decisions import Ruled, Rules
 from ...distributions import LabelDistribution
 from ...runtime import Rows
-from ._joint_wrapper import JointWrapper, named_labels
+from ...splits import Groups
+from .._base import HeldOut, HoldsOutRows
+from .._validation import groups_for
+from ._joint_wrapper import JointWrapper
 
 _MAX_SHOWN = 5
 
@@ -36,12 +38,16 @@ class Constrained(JointWrapper):
         From each rule that training rows break, in words, to their row numbers.
     """
 
-    def __init__(self, estimator: Any, rules: Rules, *, objective: str = "exact_match") -> None:
+    def __init__(
+        self, estimator: BaseEstimator, rules: Rules, *, objective: str = "exact_match"
+    ) -> None:
         self.estimator = estimator
         self.rules = rules
         self.objective = objective
 
-    def _fit(self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> HeldOut:
         if not isinstance(self.rules, Rules):
             raise ValueError(
                 f"rules must be a Rules object, such as Rules(implies={{'refund': 'billing'}}) or "
@@ -51,7 +57,12 @@ class Constrained(JointWrapper):
         self.violations_ = self.rules.violations(Y, self.label_names_)
         if self.violations_:
             warnings.warn(_describe(self.violations_), stacklevel=4)
-        self.estimator_ = clone(self.estimator).fit(X, named_labels(Y, self.label_names_))
+        self.estimator_, labels = clone(self.estimator), self._labels_for_estimator(Y)
+        if isinstance(self.estimator_, HoldsOutRows):
+            parts = self.estimator_.fit_held_out(X, labels, groups=groups)
+            return [(rows, Ruled(joint, self._constraints)) for rows, joint in parts]
+        self.estimator_.fit(X, labels, **groups_for(self.estimator_.fit, groups))
+        return []
 
     def _joint(self, X: Rows) -> LabelDistribution:
         return Ruled(self.estimator_.predict_joint(X), self._constraints)

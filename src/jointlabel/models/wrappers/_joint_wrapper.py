@@ -1,27 +1,28 @@
 """What the wrappers that change another model's distribution share."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
-from ...distributions import parse_labels
+from ...labels import Labels
 from ...runtime import Rows
-from .._base import JointModel
+from .._base import HeldOut, HoldsOutRows, MultiLabelModel
 
 _MAX_DENSE_CELLS = 2**24
 
 
-class JointWrapper(JointModel):
+class JointWrapper(HoldsOutRows):
     """A model built on ``estimator``, which alone judges the features and unknown cells."""
 
     _takes_unknown = True
-    estimator: Any
-    estimator_: Any
+    estimator: BaseEstimator
+    estimator_: BaseEstimator
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -29,7 +30,9 @@ class JointWrapper(JointModel):
             tags.non_deterministic = get_tags(self.estimator).non_deterministic
         return tags
 
-    def _check_and_fit(self, X: Rows, y: Any, sample_weight: Any, groups: Any = None) -> Self:
+    def _check_and_fit(
+        self, X: Rows, y: Any, sample_weight: ArrayLike | None, groups: Rows | None
+    ) -> HeldOut:
         if not hasattr(self.estimator, "predict_joint"):
             raise ValueError(
                 f"{type(self).__name__} changes a distribution over label sets, and "
@@ -37,8 +40,13 @@ class JointWrapper(JointModel):
             )
         if isinstance(self.estimator, FrozenEstimator) and self.estimator.classes_.ndim == 2:
             # Held-out rows may lack a label, or have their columns in another order.
-            y = named_labels(*parse_labels(y, self.estimator.label_names_))
+            y = Labels.parse(y, self.estimator.label_names_)
         return super()._check_and_fit(X, y, sample_weight, groups)
+
+    def _labels_for_estimator(self, Y: sparse.csr_array) -> Labels | pd.DataFrame:
+        """Name the labels, since rules may use the names. Outside estimators get a DataFrame."""
+        ours = isinstance(self.estimator, MultiLabelModel | FrozenEstimator)
+        return Labels(Y, self.label_names_) if ours else named_labels(Y, self.label_names_)
 
     def _needs_numbers(self) -> bool:
         return False
@@ -48,7 +56,7 @@ class JointWrapper(JointModel):
 
 
 def named_labels(Y: sparse.csr_array, names: list[str] | None) -> pd.DataFrame:
-    """Put names on checked labels, since an inner model's rules may speak of them."""
+    """Return checked labels as a DataFrame, which is sparse if it is large and complete."""
     if np.isnan(Y.data).any():
         return pd.DataFrame(Y.toarray(), columns=names)
     if Y.shape[0] * Y.shape[1] > _MAX_DENSE_CELLS:
