@@ -58,7 +58,8 @@ class Auto(HoldsOutRows):
     held_out_confidence_, held_out_correct_ : ndarray of shape (n_held_out,)
         The confidence of each held-out row, and whether its best set was right, from members and a
         reranker fitted on other rows. ``Triage.fit`` takes them. A few numbers are chosen with
-        those rows among the rest: C, slack, rescaling, kernel ridge, mixing weights and calibration.
+        those rows among the rest: C, slack, rescaling, kernel ridge, mixing weights and the
+        calibration.
     """
 
     _takes_unknown = True

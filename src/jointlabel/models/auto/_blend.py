@@ -15,12 +15,10 @@ from .._base import HeldOut
 from ._reranker import Candidates, Reranker
 from ._voters import Ballot, RecordedVotes, Voter
 
-_N_CANDIDATES = 32
 _N_BLOCKS = 4
 _N_EM_STEPS = 50
 _PRIOR_ROWS = 5.0
-_VOTE_FLOOR = 0.01
-_MAX_GAP = 40.0
+_UNCALIBRATED = Calibration(np.array([1.0, 1.0, 0.0]))
 
 
 @dataclass(eq=False)
@@ -35,12 +33,40 @@ class Blend:
     weights: np.ndarray
     reranker: Reranker
     calibration: Calibration
+    n_candidates: int = 32
+    vote_floor: float = 0.01
+    max_gap: float = 40.0
 
     def combine(self, linear: LabelDistribution, ballots: list[Ballot]) -> LabelDistribution:
         """Return the distribution of a chunk of rows, before calibration."""
-        mixture = Mixture(_members(linear, ballots), np.log(self.weights))
-        head, candidates = _shortlist(mixture, ballots, self.sets, self.counts)
+        mixture, head, candidates = self.propose(linear, ballots)
         return Reweighted(mixture, head, candidates.log_probs, *self.reranker.rerank(candidates))
+
+    def propose(
+        self, linear: LabelDistribution, ballots: list[Ballot]
+    ) -> tuple[Mixture, np.ndarray, Candidates]:
+        """Return the mixture, its best sets (n, K, L), and what each member makes of them."""
+        mixture = Mixture(_members(linear, ballots), np.log(self.weights))
+        head, log_probs = _best_sets(mixture, min(self.n_candidates, 2**mixture.n_labels))
+        places, floor = self.sets.find(head), self.vote_floor
+        seen = np.where(places < 0, 0, self.counts[places])
+        by_set = [log_probs, linear._log_prob(head), np.log(seen + 0.5), seen > 0]
+        chances = linear._marginals().clip(1e-9, 1 - 1e-9)
+        by_label = [np.ones(chances.shape), logit(chances)]
+        for _, voted_sets, votes in ballots:
+            places = voted_sets.find(head)
+            shares = np.where(places < 0, 0.0, np.take_along_axis(votes, places, 1))
+            by_set += [shares, np.log(np.maximum(shares, 0) + floor)]
+            chances = votes @ voted_sets.matrix
+            by_label += [2 * chances - 1, logit(floor + (1 - 2 * floor) * chances.clip(0, 1))]
+        evidence = np.dstack([*by_set, head @ np.stack(by_label, axis=2)])
+        # Only differences within a row matter, and one far-off candidate must not swamp the rest.
+        gaps = (evidence - evidence[:, :1]).clip(-self.max_gap, self.max_gap)
+        return mixture, head, Candidates(log_probs, gaps)
+
+    def row_bytes(self) -> float:
+        """Estimate the working memory for finding and scoring one row's candidates."""
+        return 16.0 * self.n_candidates * (self.sets.n_labels + 64)
 
 
 class Blended(Deferred):
@@ -64,7 +90,7 @@ class Blended(Deferred):
 
     def _row_bytes(self, n_sets: int) -> float:
         voting = sum(voter.row_bytes() for voter in self.voters)
-        return voting + shortlist_bytes(self.n_labels) + self.linear._row_bytes(n_sets)
+        return voting + self.blend.row_bytes() + self.linear._row_bytes(n_sets)
 
 
 class Fold(NamedTuple):
@@ -80,16 +106,14 @@ class Fold(NamedTuple):
         ballots = [ballot.take(rows) for ballot in self.ballots]
         return Fold(self.rows[rows], self.linear[rows], ballots, self.counts)
 
-    def joint(self, blend: Blend) -> LabelDistribution:
-        """Return the rows' calibrated distribution."""
+    def blended(self, blend: Blend) -> Blended:
+        """Return the rows' distribution before calibration."""
         voters, blend = [RecordedVotes(self.ballots)], replace(blend, counts=self.counts)
-        positions = np.arange(len(self.rows))
-        return blend.calibration.apply(Blended(positions, self.linear, voters, blend))
+        return Blended(np.arange(len(self.rows)), self.linear, voters, blend)
 
-    def chunks(self) -> Iterator["Fold"]:
+    def chunks(self, blend: Blend) -> Iterator["Fold"]:
         """Yield parts that are small enough to blend."""
-        needed = RecordedVotes(self.ballots).row_bytes() + shortlist_bytes(self.linear.n_labels)
-        return map(self.take, row_chunks(len(self.rows), needed + self.linear._row_bytes(1)))
+        return map(self.take, row_chunks(len(self.rows), self.blended(blend)._row_bytes(1)))
 
 
 class BlendFit(NamedTuple):
@@ -103,14 +127,15 @@ class BlendFit(NamedTuple):
 
 def fit_blend(folds: list[Fold], labels: Labels, sets: LabelSets, counts: np.ndarray) -> BlendFit:
     """Learn the mixing weights, the reranker and the calibration from held-out rows."""
+    blend = Blend(sets, counts, np.empty(0), Reranker(np.empty(0), _UNCALIBRATED), _UNCALIBRATED)
     truth_scores = [
         np.column_stack(
             [member.log_prob(labels[part.rows]) for member in _members(part.linear, part.ballots)]
         )
         for fold in folds
-        for part in fold.chunks()
+        for part in fold.chunks(blend)
     ]
-    weights = _mixing_weights(np.vstack(truth_scores))
+    blend.weights = _mixing_weights(np.vstack(truth_scores))
     # The rerankers need several blocks of rows, even if there is one fold.
     size = -(-sum(len(fold.rows) for fold in folds) // _N_BLOCKS)
     blocks = [
@@ -119,9 +144,8 @@ def fit_blend(folds: list[Fold], labels: Labels, sets: LabelSets, counts: np.nda
         for start in range(0, len(fold.rows), size)
     ]
     lists, found = [], []
-    for part in (part for block in blocks for part in block.chunks()):
-        mixture = Mixture(_members(part.linear, part.ballots), np.log(weights))
-        head, listed = _shortlist(mixture, part.ballots, sets, part.counts)
+    for part in (part for block in blocks for part in block.chunks(blend)):
+        _, head, listed = replace(blend, counts=part.counts).propose(part.linear, part.ballots)
         hits = (head == labels[part.rows].codes()[:, None]).all(axis=2) & (
             listed.log_probs > -np.inf
         )
@@ -136,17 +160,12 @@ def fit_blend(folds: list[Fold], labels: Labels, sets: LabelSets, counts: np.nda
         log_probs[inside] = rerankers[-1].rerank(candidates.take(inside))[0]
     confidence, correct = np.exp(log_probs.max(axis=1)), log_probs.argmax(axis=1) == places
     calibration = Calibration.fit(confidence, correct)
-    blend = Blend(sets, counts, weights, Reranker.fit(candidates, places), calibration)
+    blend.reranker, blend.calibration = Reranker.fit(candidates, places), calibration
     held_out = [
-        (block.rows, block.joint(replace(blend, reranker=reranker)))
+        (block.rows, calibration.apply(block.blended(replace(blend, reranker=reranker))))
         for block, reranker in zip(blocks, rerankers, strict=True)
     ]
     return BlendFit(blend, held_out, calibration.adjust(confidence), correct)
-
-
-def shortlist_bytes(n_labels: int) -> float:
-    """Estimate the working memory for finding and scoring one row's candidates."""
-    return 16.0 * _N_CANDIDATES * (n_labels + 64)
 
 
 def _members(linear: LabelDistribution, ballots: list[Ballot]) -> list[LabelDistribution]:
@@ -176,30 +195,3 @@ def _best_sets(mixture: Mixture, k: int) -> tuple[np.ndarray, np.ndarray]:
     first, rest = np.hsplit(mixture.log_weights, [1])
     flat = Mixture(linear.components + others, np.hstack([first + linear.log_weights, rest]))
     return flat._best_within(k, k)[:2]
-
-
-def _shortlist(
-    mixture: Mixture,
-    ballots: list[Ballot],
-    sets: LabelSets,
-    counts: np.ndarray,
-) -> tuple[np.ndarray, Candidates]:
-    """Return the mixture's best sets (n, K, L), with what each member makes of them."""
-    head, log_probs = _best_sets(mixture, min(_N_CANDIDATES, 2**mixture.n_labels))
-    linear, places = mixture.components[0], sets.find(head)
-    seen = np.where(places < 0, 0, counts[places])
-    by_set = [log_probs, linear._log_prob(head), np.log(seen + 0.5), seen > 0]
-    chances = linear._marginals().clip(1e-9, 1 - 1e-9)
-    by_label = [np.ones(chances.shape), logit(chances)]
-    for _, voted_sets, votes in ballots:
-        places = voted_sets.find(head)
-        shares = np.where(places < 0, 0.0, np.take_along_axis(votes, places, 1))
-        by_set += [shares, np.log(np.maximum(shares, 0) + _VOTE_FLOOR)]
-        chances = votes @ voted_sets.matrix
-        by_label += [
-            2 * chances - 1,
-            logit(_VOTE_FLOOR + (1 - 2 * _VOTE_FLOOR) * chances.clip(0, 1)),
-        ]
-    evidence = np.concatenate([np.stack(by_set, axis=2), head @ np.stack(by_label, axis=2)], axis=2)
-    # Only differences within a row matter, and one far-off candidate must not swamp the rest.
-    return head, Candidates(log_probs, (evidence - evidence[:, :1]).clip(-_MAX_GAP, _MAX_GAP))

@@ -11,9 +11,6 @@ from ...decisions import HEAD_SIZE, Calibration
 
 _PENALTY = 3.0
 _TOLERANCE = 0.05
-# Drawing a set takes about this many tries at worst.
-_MAX_TAIL_FACTOR = 4.0
-_DIFFUSE_MASS = 0.9
 _RANK_STEP = 1e-6
 
 
@@ -38,6 +35,10 @@ class Reranker:
 
     weights: np.ndarray
     mass: Calibration
+    head_size: int = HEAD_SIZE
+    # Drawing a set takes about this many tries at worst.
+    max_tail_factor: float = 4.0
+    diffuse_mass: float = 0.9
 
     @classmethod
     def fit(cls, candidates: Candidates, places: np.ndarray) -> "Reranker":
@@ -50,14 +51,14 @@ class Reranker:
         """Return the candidates' new log-probabilities (n, K), and all others' log-factor (n,)."""
         mass = candidates.mass()
         tail = np.maximum(1 - mass, 1e-12)
-        factor = np.clip((1 - self.mass.adjust(mass)) / tail, 1e-3, _MAX_TAIL_FACTOR)
+        factor = np.clip((1 - self.mass.adjust(mass)) / tail, 1e-3, self.max_tail_factor)
         # Where candidates hold almost nothing, 1 - factor * (1 - mass) would round to zero.
         new_mass = np.maximum(1 - factor * (1 - mass), np.maximum(1e-3 * mass, 1e-300))
         within = log_softmax(candidates.log_probs + candidates.evidence @ self.weights, axis=1)
         log_probs, log_factor = within + np.log(new_mass)[:, None], np.log(factor)
         # Keeping the leaders above all other sets spares most queries a second, long search.
-        rows = np.flatnonzero(mass < _DIFFUSE_MASS)[:, None]
-        leaders = np.argsort(log_probs[rows[:, 0]], axis=1, kind="stable")[:, -HEAD_SIZE:]
+        rows = np.flatnonzero(mass < self.diffuse_mass)[:, None]
+        leaders = np.argsort(log_probs[rows[:, 0]], axis=1, kind="stable")[:, -self.head_size :]
         ceiling = candidates.log_probs[rows, -1] + log_factor[rows]
         floors = ceiling + _RANK_STEP * np.arange(1, leaders.shape[1] + 1)
         log_probs[rows, leaders] = np.maximum(log_probs[rows, leaders], floors)

@@ -37,6 +37,7 @@ class SmoothedPowerset(TakesWeights, JointModel):
             groups = take_optional(groups, rows)
         weights = np.ones(Y.shape[0]) if sample_weight is None else sample_weight
         self._frequencies = (weights @ Y + 0.5) / (weights.sum() + 1)
+        self._frequency_share = _FREQUENCY_SHARE
         self._unseen_share = self._choose_unseen_share(
             Y, weights, pruning.min_count if pruning else 1
         )
@@ -61,7 +62,8 @@ class SmoothedPowerset(TakesWeights, JointModel):
         if self._unseen_share == 0:
             return table
         # A forest gives most sets no probability, so its marginals alone could rule labels out.
-        chances = (1 - _FREQUENCY_SHARE) * table.marginals() + _FREQUENCY_SHARE * self._frequencies
+        share = self._frequency_share
+        chances = (1 - share) * table.marginals() + share * self._frequencies
         with np.errstate(divide="ignore"):
             log_shares = np.log([1 - self._unseen_share, self._unseen_share])
         return Mixture([table, Independent(logit(chances))], log_shares)
