@@ -91,6 +91,20 @@ def test_a_row_does_not_depend_on_its_batch(name):
     assert_allclose(model.predict_proba(X[[7]]), model.predict_proba(X)[[7]], atol=1e-6)
 
 
+def test_one_pass_gives_what_the_separate_calls_do(name):
+    X, _ = noisy()
+    answer = fitted(name).answer(X[:9], marginals=True)
+    assert_array_equal(answer.sets.toarray(), fitted(name).predict(X[:9]))
+    assert_allclose(answer.marginals, fitted(name).predict_proba(X[:9]), atol=1e-9)
+    assert fitted(name).answer(X[:0]).sets.shape == (0, 3)
+
+
+def test_groups_are_taken(name):
+    X, Y = noisy()
+    model = build(name).fit(X, Y, groups=[f"pair {row // 2}" for row in range(60)])
+    assert (model.predict(X) == Y).mean() > 0.6
+
+
 def test_answers_are_read_off_one_distribution(name):
     X, _ = noisy()
     model = pickle.loads(pickle.dumps(fitted(name)))

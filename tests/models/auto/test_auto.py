@@ -7,7 +7,6 @@ from scipy import sparse
 
 import jointlabel as jl
 from jointlabel.metrics._calibration import calibration_error
-from jointlabel.models.auto._auto import refit
 from tests.distributions.suite import DistributionSuite, every_set, listed_probabilities
 
 
@@ -45,13 +44,14 @@ def test_held_out_results_are_not_flattered_by_noise():
     assert model.held_out_confidence_.mean() < 0.03
 
 
-def test_the_folds_repeat_every_choice_of_the_linear_member():
-    X = np.random.default_rng(0).normal(size=(300, 4))
-    Y = (X > 0).astype(int)
-    # So strong a penalty makes the model correct its own probabilities.
-    full = jl.MaxEnt(jl.Logistic(C=1e-2)).fit(X, Y)
-    assert full._rescaling.slope != 1
-    assert_allclose(refit(full, X, Y).predict_proba(X), full.predict_proba(X), atol=0.01)
+def test_held_out_distributions_give_the_held_out_results():
+    X, Y = curved(150, 0)
+    model = jl.Auto()
+    parts = model.fit_held_out(X, Y)
+    rows = np.concatenate([rows for rows, _ in parts])
+    assert sorted(rows) == list(range(150))
+    modes = np.vstack([joint.mode() for _, joint in parts])
+    assert_array_equal((modes == Y[rows]).all(axis=1), model.held_out_correct_)
 
 
 def test_every_query_agrees_with_log_prob():
