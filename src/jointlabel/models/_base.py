@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
@@ -15,7 +14,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..decisions import Rules
-from ..distributions import OBJECTIVES, Answer, ImpossibleRowError, LabelDistribution
+from ..distributions import OBJECTIVES, Answer, ImpossibleRowError, LabelDistribution, Question
 from ..labels import Labels
 from ..learners import Logistic, needs_numbers
 from ..maxent import warn_unconverged
@@ -28,7 +27,6 @@ from ..runtime import (
     run_parallel,
     take_rows,
 )
-from ._question import Question
 from ._validation import check_features, check_groups, check_target, check_weights, groups_for
 
 _MAX_CHUNK_ROWS = 4096
@@ -164,8 +162,10 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         for labels in given:
             if labels is not None and len(labels) != count_rows(X):
                 raise ValueError(f"Got labels for {len(labels)} rows, but X has {count_rows(X)}.")
-        question = Question(objective, rules, marginals, top_labels, runners_up)
-        return self._answer_rows(X, question, *given)
+        question = Question(
+            marginals=marginals, top_labels=top_labels, runners_up=runners_up, truth=given[1]
+        )
+        return self._answer_rows(X, question, given[0], objective, rules)
 
     def score(self, X: Rows, y: Rows, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of rows whose known labels are all predicted right.
@@ -300,26 +300,32 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         X: Any,
         question: Question,
         known: Labels | None = None,
-        truth: Labels | None = None,
+        objective: str | None = None,
+        rules: Rules | None = None,
     ) -> Answer:
-        positions = range(count_rows(X))
-        if not positions:
-            return question.no_rows(len(self.label_names_), truth)
-        ask = partial(self._answer_chunk, question)
-        return Answer.concatenate(self._solve_chunks(ask, X, known, truth, positions))
+        if not (rows := range(count_rows(X))):
+            return Answer.empty(question, len(self.label_names_))
+        ask = partial(self._answer_chunk, objective, rules)
+        return Answer.concatenate(self._solve_chunks(ask, X, question, known, rows))
 
     def _answer_chunk(
-        self, question: Question, X: Any, known: Labels | None, truth: Labels | None, rows: range
+        self,
+        objective: str | None,
+        rules: Rules | None,
+        X: Any,
+        question: Question,
+        known: Labels | None,
+        rows: range,
     ) -> tuple[Answer, int]:
-        if question.objective or question.rules or question.runners_up or known is not None:
+        if objective or question.runners_up or rules is not None or known is not None:
             raise ValueError(
                 f"{type(self).__name__} has no distribution over label sets, which objectives, "
                 "rules, known labels and runners-up need. Use a method such as auto or maxent."
             )
-        chances = self._predict_proba(X) if question.marginals or question.top_labels else None
-        chances = chances if chances is None else chances.clip(0, 1)
-        answer = Answer.from_arrays(self._predict(X), chances, question.top_labels)
-        return answer if question.marginals else replace(answer, marginals=None), 0
+        answer = Answer.from_arrays(self._predict(X))
+        if question.marginals or question.top_labels:
+            answer.add_marginals(self._predict_proba(X).clip(0, 1), question)
+        return answer, 0
 
     def _proba_chunk(self, X: Any) -> tuple[np.ndarray, int]:
         return self._predict_proba(X), 0
@@ -372,22 +378,33 @@ class JointModel(MultiLabelModel):
         return super()._check_and_fit(X, y, sample_weight, groups)
 
     def _answer_chunk(
-        self, question: Question, X: Any, known: Labels | None, truth: Labels | None, rows: range
+        self,
+        objective: str | None,
+        rules: Rules | None,
+        X: Any,
+        question: Question,
+        known: Labels | None,
+        rows: range,
     ) -> tuple[Answer, int]:
-        unrestricted = self._joint(X)
-        unrestricted.label_names = self.label_names_
+        joint = unrestricted = self._joint(X)
+        joint.label_names = self.label_names_
         try:
-            joint = question.restrict(unrestricted, known)
+            if rules is not None:
+                joint = rules.apply(joint)
+            if known is not None and _has_known_cells(known):
+                joint = joint.condition(known)
         except ImpossibleRowError as error:
-            raise ImpossibleRowError(rows[error.row]) from None
-        is_plain = joint is unrestricted and question.objective is None
+            # The error counts rows from the start of the chunk.
+            message = str(error).replace(f"row {error.row}", f"row {rows[error.row]}")
+            raise ImpossibleRowError(message, rows[error.row]) from None
+        is_plain = joint is unrestricted and objective is None
         answer = joint.answer(
-            question.objective or self.objective,
+            objective or self.objective,
             sets=self._choose_sets(joint) if is_plain else None,
             marginals=question.marginals,
             top_labels=question.top_labels,
             runners_up=question.runners_up,
-            truth=truth,
+            truth=question.truth,
         )
         return answer, unrestricted.n_unconverged
 
@@ -454,3 +471,9 @@ class TakesWeights(MultiLabelModel):
         """
         self._check_and_fit(X, y, sample_weight, groups)
         return self
+
+
+def _has_known_cells(labels: Labels) -> bool:
+    if labels.partial:
+        return bool((labels.matrix.data == 1).any())
+    return labels.unknown.nnz < len(labels) * labels.n_labels

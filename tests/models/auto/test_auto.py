@@ -56,7 +56,7 @@ def test_held_out_distributions_give_the_held_out_results():
 
 def test_every_query_agrees_with_log_prob():
     joint, sets = fitted().predict_joint(curved(3, 2)[0]), every_set(6)
-    truth = np.exp(joint._log_prob(np.tile(sets, (3, 1, 1)).astype(np.int8)))
+    truth = np.exp(joint.score_sets(np.tile(sets, (3, 1, 1)).astype(np.int8)))
     assert_allclose(truth.sum(axis=1), 1)
     assert truth.min() > 0
     DistributionSuite().check_queries(joint, truth, sets, np.ones(truth.shape, bool))

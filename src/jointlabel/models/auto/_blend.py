@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit, softmax
 
-from ...decisions import Calibration, Reweighted
-from ...distributions import Deferred, LabelDistribution, LabelSets, Mixture, Table
+from ...decisions import Calibration
+from ...distributions import Deferred, LabelDistribution, LabelSets, Mixture, Reweighted, Table
 from ...labels import Labels
 from ...runtime import Matrix, row_chunks
 from .._base import HeldOut
@@ -50,8 +50,8 @@ class Blend:
         head, log_probs = _best_sets(mixture, min(self.n_candidates, 2**mixture.n_labels))
         places, floor = self.sets.find(head), self.vote_floor
         seen = np.where(places < 0, 0, self.counts[places])
-        by_set = [log_probs, linear._log_prob(head), np.log(seen + 0.5), seen > 0]
-        chances = linear._marginals().clip(1e-9, 1 - 1e-9)
+        by_set = [log_probs, linear.score_sets(head), np.log(seen + 0.5), seen > 0]
+        chances = linear.label_probs().clip(1e-9, 1 - 1e-9)
         by_label = [np.ones(chances.shape), logit(chances)]
         for _, voted_sets, votes in ballots:
             places = voted_sets.find(head)
@@ -72,7 +72,7 @@ class Blend:
 class Blended(Deferred):
     """A blend's distribution. Votes take much room, so they are cast a chunk at a time."""
 
-    _row_fields = ("X", "linear")
+    row_fields = ("X", "linear")
 
     def __init__(
         self, X: Matrix, linear: LabelDistribution, voters: Sequence[Voter], blend: Blend
@@ -82,15 +82,15 @@ class Blended(Deferred):
         self.voters = voters
         self.blend = blend
         self.n_labels = linear.n_labels
-        self._n_unconverged = linear._n_unconverged
+        self.n_unconverged = linear.n_unconverged
 
     def _expand(self) -> LabelDistribution:
         ballots = [ballot for voter in self.voters for ballot in voter.ballots(self.X)]
         return self.blend.combine(self.linear, ballots)
 
-    def _row_bytes(self, n_sets: int) -> float:
+    def row_bytes(self, n_sets: int) -> float:
         voting = sum(voter.row_bytes() for voter in self.voters)
-        return voting + self.blend.row_bytes() + self.linear._row_bytes(n_sets)
+        return voting + self.blend.row_bytes() + self.linear.row_bytes(n_sets)
 
 
 class Fold(NamedTuple):
@@ -113,7 +113,7 @@ class Fold(NamedTuple):
 
     def chunks(self, blend: Blend) -> Iterator["Fold"]:
         """Yield parts that are small enough to blend."""
-        return map(self.take, row_chunks(len(self.rows), self.blended(blend)._row_bytes(1)))
+        return map(self.take, row_chunks(len(self.rows), self.blended(blend).row_bytes(1)))
 
 
 class BlendFit(NamedTuple):
@@ -189,9 +189,9 @@ def _best_sets(mixture: Mixture, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Search exactly among tables, and otherwise among the k best sets of each component."""
     linear, *others = mixture.components
     if isinstance(linear, Deferred):
-        linear = linear._expanded
+        linear = linear.expanded
     if not isinstance(linear, Mixture):
-        return mixture._top_k(k)
+        return mixture.best_sets(k)
     first, rest = np.hsplit(mixture.log_weights, [1])
     flat = Mixture(linear.components + others, np.hstack([first + linear.log_weights, rest]))
-    return flat._best_within(k, k)[:2]
+    return flat.best_within(k, k)[:2]

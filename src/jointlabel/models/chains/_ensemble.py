@@ -77,7 +77,7 @@ class ChainEnsemble(VotingModel):
         self._chains = run_parallel(_fit_member, tasks, self.n_jobs, description="Fitting chains")
 
     def _predict_proba(self, X: Rows) -> np.ndarray:
-        votes = sum(chain.joint(X)._beam_search(1).astype(float) for chain in self._chains)
+        votes = sum(chain.joint(X).beam_search(1).astype(float) for chain in self._chains)
         return np.divide(votes, len(self._chains))
 
 

@@ -87,16 +87,16 @@ class MaxEntChain(SearchedChain):
         _require_room(len(head), head.n_labels)
         every = LabelSets.every(head.n_labels).matrix.toarray()
         log_probs = np.empty((len(head), len(every)))
-        for rows, part in head._parts(len(every)):
-            log_probs[rows] = part._log_prob(np.tile(every, (len(part), 1, 1)))
+        for rows, part in head.chunks(len(every)):
+            log_probs[rows] = part.score_sets(np.tile(every, (len(part), 1, 1)))
         links = HeadedLinks.from_table(log_probs, self._chain.links(X))
         chain = Chain(links, self._chain.order, len(head))
-        chain._n_unconverged = head._n_unconverged
+        chain.n_unconverged = head.n_unconverged
         return chain
 
     def _greedy(self, chain: Chain) -> np.ndarray:
         steps = np.arange(len(self._head.label_names_))
-        return chain._beam_search(1, start=Chain(chain.links, steps, len(chain))._exact_search())
+        return chain.beam_search(1, start=Chain(chain.links, steps, len(chain)).exact_search())
 
     def _row_bytes(self) -> float:
         return super()._row_bytes() + 32.0 * 2 ** len(self._head.label_names_)

@@ -60,7 +60,7 @@ class SearchedChain(TakesWeights, JointModel):
         return self._chain.joint(X)
 
     def _greedy(self, chain: Chain) -> np.ndarray:
-        return chain._beam_search(1)
+        return chain.beam_search(1)
 
     def _choose_sets(self, joint: LabelDistribution) -> np.ndarray | None:
         self._check_search()
@@ -70,10 +70,10 @@ class SearchedChain(TakesWeights, JointModel):
         if self.search == "greedy":
             return self._greedy(chain)
         if self.search == "beam":
-            return chain._beam_search(int(self.beam_width))
+            return chain.beam_search(int(self.beam_width))
         if self.search == "epsilon":
-            return chain._epsilon_search(float(self.epsilon))
-        return chain._exact_search()
+            return chain.epsilon_search(float(self.epsilon))
+        return chain.exact_search()
 
     def _check_search(self) -> None:
         check_choice("search", self.search, _SEARCHES)

@@ -23,7 +23,7 @@ class HybridCode:
 
     @classmethod
     def fit(
-        cls, bank: Bank, X: Matrix, Y: np.ndarray, directions: np.ndarray, groups: Groups
+        cls, bank: Bank, X: Matrix, Y: np.ndarray, directions: np.ndarray, groups: Groups = None
     ) -> "HybridCode":
         """Regress on the codes ``directions @ y``, for directions (q, L) of any length."""
         lengths = np.linalg.norm(directions, axis=1)

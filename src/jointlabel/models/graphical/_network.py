@@ -112,7 +112,7 @@ class NetworkLearner:
         families, total, beliefs = np.full(len(links), -1), 0.0, None
         for feature, shortlist in track(shortlists, "Choosing arcs"):
             if beliefs is None:
-                beliefs = Tree.from_scores(self.parents, scores.swapaxes(0, 1))[0]._arc_marginals()
+                beliefs = Tree.from_scores(self.parents, scores.swapaxes(0, 1))[0].arc_marginals()
             best_gain, best_evidence = _MIN_GAIN, None
             for family in shortlist:
                 evidence = self._left_out_evidence(feature, links[feature], family)

@@ -33,9 +33,9 @@ def check_em_settings(n_components: int, max_iter: int, tol: float) -> None:
 def expect(joint: Mixture, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return responsibilities (n, K) and log-likelihoods (n,) of cells (n, L); -1 is unknown."""
     if (cells < 0).any():
-        log_probs = [part._condition(cells)[1] for part in joint.components]
+        log_probs = [part.fix_cells(cells)[1] for part in joint.components]
     else:
-        log_probs = [part._log_prob(cells[:, None])[:, 0] for part in joint.components]
+        log_probs = [part.score_sets(cells[:, None])[:, 0] for part in joint.components]
     scores = joint.log_weights + np.column_stack(log_probs)
     totals = logsumexp(scores, axis=1)
     return np.exp(scores - totals[:, None]), totals

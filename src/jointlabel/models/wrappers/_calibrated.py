@@ -79,9 +79,7 @@ class Calibrated(JointWrapper):
                 random_state=self.random_state,
                 n_jobs=self.n_jobs,
             )
-        results = [
-            confidence_and_correctness(joint, Labels(Y[rows]).codes()) for rows, joint in folds
-        ]
+        results = [confidence_and_correctness(joint, Labels(Y[rows])) for rows, joint in folds]
         confidence, correct = map(np.concatenate, zip(*results, strict=True))
         if not len(correct):
             warnings.warn(

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 
-from ...decisions import Ruled, Rules
-from ...distributions import LabelDistribution
+from ...decisions import Rules
+from ...distributions import LabelDistribution, Restricted
 from ...runtime import Rows
 from ...splits import Groups
 from .._base import HeldOut, HoldsOutRows
@@ -53,19 +53,19 @@ class Constrained(JointWrapper):
                 f"rules must be a Rules object, such as Rules(implies={{'refund': 'billing'}}) or "
                 f"Rules.read('rules.toml'); got {self.rules!r}."
             )
-        self._constraints = self.rules._compile(self.label_names_)
+        self._constraints = self.rules.compile(self.label_names_)
         self.violations_ = self.rules.violations(Y, self.label_names_)
         if self.violations_:
             warnings.warn(_describe(self.violations_), stacklevel=4)
         self.estimator_, labels = clone(self.estimator), self._labels_for_estimator(Y)
         if isinstance(self.estimator_, HoldsOutRows):
             parts = self.estimator_.fit_held_out(X, labels, groups=groups)
-            return [(rows, Ruled(joint, self._constraints)) for rows, joint in parts]
+            return [(rows, Restricted(joint, rules=self._constraints)) for rows, joint in parts]
         self.estimator_.fit(X, labels, **groups_for(self.estimator_.fit, groups))
         return []
 
     def _joint(self, X: Rows) -> LabelDistribution:
-        return Ruled(self.estimator_.predict_joint(X), self._constraints)
+        return Restricted(self.estimator_.predict_joint(X), rules=self._constraints)
 
 
 def _describe(violations: dict[str, np.ndarray]) -> str:
