@@ -79,7 +79,7 @@ def test_branching_beats_greedy_choice():
 def test_arcs_are_scored_by_held_out_likelihood():
     X, Y = switched_labels(150)
     Y = Y[:, :3]
-    folds = np.random.default_rng(7).permutation(len(Y)) % 3
+    folds = np.argsort(np.random.default_rng(7).permutation(len(Y))) // 50
     scores = np.zeros((4, 3))
     for parent, child, fold in itertools.product(range(-1, 3), range(3), range(3)):
         if parent != child:
