@@ -77,16 +77,10 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         X : DataFrame of shape (n_rows, n_columns), or a Series or list of texts
         y : ignored
         """
-        table = _as_table(X)
+        table = as_table(X)
         if not len(table):
             raise ValueError("The table has no rows to learn features from.")
-        asked = self._asked_kinds(list(table.columns))
-        if _is_one_column(X) and table.dtypes.iloc[0].kind == "O":
-            asked.setdefault(table.columns[0], "text")
-        found = {
-            name: (asked[name], "as asked") if name in asked else find_kind(name, column)
-            for name, column in table.items()
-        }
+        found = self._kinds_with_reasons(X)
         kinds = {name: kind for name, (kind, _) in found.items()}
         ignored = {name: reason for name, (kind, reason) in found.items() if kind == "ignore"}
         if len(ignored) == len(kinds):
@@ -111,6 +105,15 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.n_features_in_ = len(kinds)
         return self
 
+    def find_kinds(self, X: Rows) -> dict[str, str]:
+        """Return the kind that ``fit`` would give each column.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_rows, n_columns), or a Series or list of texts
+        """
+        return {name: kind for name, (kind, _) in self._kinds_with_reasons(X).items()}
+
     def transform(self, X: Rows) -> Matrix:
         """Return the features of each row.
 
@@ -126,7 +129,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         names = list(self._encoders)
-        table = _as_table(X)
+        table = as_table(X)
         if _is_one_column(X) and len(names) == 1:
             table.columns = names
         elif isinstance(X, np.ndarray) and table.shape[1] == self.n_features_in_:
@@ -173,6 +176,16 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             return np.hstack([each.toarray() if sparse.issparse(each) else each for each in blocks])
         return narrow_csr(sparse.hstack([narrow_csr(block) for block in blocks], format="csr"))
 
+    def _kinds_with_reasons(self, X: Rows) -> dict[str, tuple[str, str]]:
+        table = as_table(X)
+        asked = self._asked_kinds(list(table.columns))
+        if _is_one_column(X) and table.dtypes.iloc[0].kind == "O":
+            asked.setdefault(table.columns[0], "text")
+        return {
+            name: (asked[name], "as asked") if name in asked else find_kind(name, column)
+            for name, column in table.items()
+        }
+
     def _asked_kinds(self, columns: list[str]) -> dict[str, str]:
         if not isinstance(self.columns, Mapping | None):
             raise ValueError(f"columns must map names to kinds; got {self.columns!r}.")
@@ -200,7 +213,7 @@ def _is_one_column(X: Rows) -> bool:
     return len(getattr(X, "shape", ())) == 1
 
 
-def _as_table(X: Rows) -> pd.DataFrame:
+def as_table(X: Rows) -> pd.DataFrame:
     """Return a DataFrame with distinct text names."""
     if X is None or isinstance(X, str | bytes | os.PathLike) or sparse.issparse(X):
         raise ValueError(

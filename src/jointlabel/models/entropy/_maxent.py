@@ -18,10 +18,10 @@ from ...maxent import (
     Solver,
     Tilted,
     allowed_counts,
+    apply_count_limits,
     build_prior,
     count_limits,
     every_term,
-    finish,
     slack_sizes,
 )
 from ...runtime import Rows, Seed, check_choice, count_rows, draw_seeds, require_memory
@@ -152,7 +152,7 @@ class MaxEnt(TakesWeights, JointModel):
         )
         limits = self._limits(X, counts)
         parts = self._map_chunks(self._solve, X, limits) or [self._solve(X, limits)]
-        return self._hand_over(finish(Tilted.stack(parts), limits))
+        return self._hand_over(apply_count_limits(Tilted.stack(parts), limits))
 
     def fit_fold(self, X: Rows, y: Rows) -> Self:
         """Fit a new model to other rows, with this one's slack and rescaling.
@@ -227,7 +227,7 @@ class MaxEnt(TakesWeights, JointModel):
 
     def _joint(self, X: Rows) -> LabelDistribution:
         limits = self._limits(X, None)
-        return finish(self._solve(X, limits), limits)
+        return apply_count_limits(self._solve(X, limits), limits)
 
     def _solve(self, X: Rows, limits: np.ndarray | None) -> Tilted:
         singles = self._rescaling(self._bank.logits(X))

@@ -125,8 +125,8 @@ def _loss(joint: Tilted, held: Training) -> float:
     """
     cells = Labels(held.Y).codes()
     log_probs, log_best = np.empty((2, len(joint)))
-    for rows, part in joint._parts():
-        log_probs[rows], log_best[rows] = part._log_evidence(cells[rows]), part._log_best()
+    for rows, part in joint.chunks():
+        log_probs[rows], log_best[rows] = part.score_cells(cells[rows]), part.estimate_log_mode()
     brier = np.where((cells >= 0).all(axis=1), np.exp(2 * log_best) - 2 * np.exp(log_probs), 0)
     # Whether a set is outside an observed support does not depend on the setting.
     losses = brier - _LOG_LOSS_WEIGHT * np.where(np.isinf(log_probs), 0, log_probs)
