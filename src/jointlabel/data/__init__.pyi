@@ -8,7 +8,9 @@ from ._label_spec import name_key as name_key
 from ._options import ReadOptions as ReadOptions
 from ._read import read as read
 from ._read import read_chunks as read_chunks
+from .features._protocols import Features as Features
 from .features._table_features import TableFeatures as TableFeatures
+from .features._text import TextEncoder as TextEncoder
 from .formats._choose import has_data_ending as has_data_ending
 from .formats._choose import write_table as write_table
 from .tables._values import typed_column as typed_column
