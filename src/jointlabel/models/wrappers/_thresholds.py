@@ -1,20 +1,19 @@
 """Thresholds on label probabilities, tuned for micro or macro F1."""
 
-from typing import Any
-
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit, logit
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 
 from ...metrics import probabilities_of
-from ...runtime import check_choice, check_number
-from ...splits import IterativeKFold
+from ...runtime import Rows, Seed, check_choice, check_number
+from ...splits import CrossValidation, Groups, IterativeKFold
 from .._base import MultiLabelModel
 from .._out_of_fold import out_of_fold
+from .._validation import groups_for
+from ._joint_wrapper import named_labels
 
 _METRICS = ("micro_f1", "macro_f1")
 _N_CANDIDATES = 512
@@ -55,12 +54,12 @@ class TunedThresholds(MultiLabelModel):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         metric: str = "micro_f1",
-        cv: Any = 3,
+        cv: CrossValidation = 3,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.metric = metric
@@ -74,39 +73,45 @@ class TunedThresholds(MultiLabelModel):
         tags.non_deterministic = get_tags(self.estimator).non_deterministic
         return tags
 
-    def _fit(self, X: Any, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: None, groups: Groups = None
+    ) -> None:
         check_choice("metric", self.metric, _METRICS)
         if not hasattr(self.estimator, "predict_proba"):
             raise ValueError(
                 f"Thresholds need probabilities, and {self.estimator!r} has no predict_proba. "
                 "Pass a model that does, such as make_model('br')."
             )
-        cells = Y.toarray()
-        # The names go along, since a model's rules may speak of them.
-        labels = pd.DataFrame(
-            cells if np.isnan(Y.data).any() else cells.astype(int), columns=self.label_names_
+        labels = named_labels(Y, self.label_names_)  # A model's rules may use the names.
+        self.estimator_ = clone(self.estimator).fit(
+            X, labels, **groups_for(self.estimator.fit, groups)
         )
-        self.estimator_ = clone(self.estimator).fit(X, labels)
         held_out = held_out_probabilities(
-            self.estimator, X, labels, self.cv, random_state=self.random_state, n_jobs=self.n_jobs
+            self.estimator,
+            X,
+            labels,
+            self.cv,
+            groups=groups,
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
         )
         self.thresholds_ = tune_thresholds(*held_out)[self.metric]
 
-    def _predict(self, X: Any) -> np.ndarray:
+    def _predict(self, X: Rows) -> np.ndarray:
         return self._predict_proba(X) > self.thresholds_
 
-    def _predict_proba(self, X: Any) -> np.ndarray:
+    def _predict_proba(self, X: Rows) -> np.ndarray:
         return _label_columns(probabilities_of(self.estimator_, X), len(self.label_names_))
 
 
 def held_out_probabilities(
-    model: Any,
-    X: Any,
-    Y: Any,
-    cv: Any = 3,
+    model: BaseEstimator,
+    X: Rows,
+    Y: Rows,
+    cv: CrossValidation = 3,
     *,
-    groups: Any = None,
-    random_state: Any = 0,
+    groups: Groups = None,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return out-of-fold probabilities and the true labels of the same rows, both (n, L)."""
@@ -117,7 +122,7 @@ def held_out_probabilities(
         if n_splits < 2:
             return truth[:0], truth[:0]
         cv = IterativeKFold(n_splits, random_state=random_state).split(X, truth, groups)
-    folds = out_of_fold(model, X, Y, probabilities_of, cv=cv, n_jobs=n_jobs)
+    folds = out_of_fold(model, X, Y, probabilities_of, cv=cv, groups=groups, n_jobs=n_jobs)
     probabilities = np.vstack([_label_columns(answer, truth.shape[1]) for _, answer in folds])
     return probabilities, truth[np.concatenate([rows for rows, _ in folds])]
 
@@ -153,6 +158,6 @@ def tune_thresholds(probabilities: np.ndarray, truth: np.ndarray) -> dict[str, n
     return {"micro_f1": np.full(n_labels, micro), "macro_f1": macro}
 
 
-def _label_columns(probabilities: Any, n_labels: int) -> np.ndarray:
+def _label_columns(probabilities: np.ndarray, n_labels: int) -> np.ndarray:
     """Drop the "off" column that scikit-learn adds when there is a single label."""
     return probabilities[:, -1:] if n_labels == 1 else probabilities
