@@ -18,6 +18,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+os.environ.setdefault("JOINTLABEL_PROGRESS", "0")
 if os.environ.get("JOINTLABEL_DATA"):
     # Some tests change the working folder.
     os.environ["JOINTLABEL_DATA"] = str(Path(os.environ["JOINTLABEL_DATA"]).resolve())

@@ -15,8 +15,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import jointlabel as jl
-from jointlabel.tagging._answers import tag_cells
-from jointlabel.tagging._held_out import held_out_folds
+from jointlabel.labels import Labels
+from jointlabel.tagging._columns import tag_cells
+from jointlabel.tagging._held_out import scoring_folds
 from tests.storage.examples import WORDS, numbers, table
 
 NAMES = sorted(WORDS)
@@ -43,7 +44,7 @@ def tagger():
 @pytest.fixture(scope="module")
 def unsure():
     """Noisy numbers, so that no answer is certain."""
-    X, Y = numbers(n_rows=300)
+    X, Y = numbers(n_rows=400)
     return jl.Tagger(quick("pcc")).fit(X, pd.DataFrame(Y, columns=NAMES))
 
 
@@ -65,7 +66,7 @@ def test_it_answers_as_the_plain_pipeline_does(tagger):
 
 
 def test_known_tags_follow_their_rows_through_chunks(unsure, monkeypatch):
-    monkeypatch.setattr("jointlabel.models._base._MAX_CHUNK_ROWS", 7)
+    monkeypatch.setattr("jointlabel.tagging._predictor._MOST_CHUNK_ROWS", 7)
     X, Y = numbers(seed=1)
     found = unsure.tag(X, known=pd.DataFrame(Y, index=range(48, 0, -1), columns=NAMES))
     assert_array_equal(cells(split(found["predicted_labels"])), Y)
@@ -76,7 +77,7 @@ def test_a_rows_answer_does_not_depend_on_its_batch(tagger, monkeypatch):
     new = table(seed=1, n_rows=20)[0].set_axis(range(100, 120))
     whole = tagger.tag(new, probabilities=True, runners_up=1)
     assert list(whole.index) == list(new.index)
-    monkeypatch.setattr("jointlabel.models._base._MAX_CHUNK_ROWS", 7)
+    monkeypatch.setattr("jointlabel.tagging._predictor._MOST_CHUNK_ROWS", 7)
     pd.testing.assert_frame_equal(tagger.tag(new, probabilities=True, runners_up=1), whole)
 
 
@@ -148,7 +149,7 @@ def test_the_held_out_score_learns_nothing_from_its_test_rows():
 
 @given(st.integers(10, 200_000))
 def test_folds_are_disjoint_and_large_tables_get_one(n_rows):
-    folds = list(held_out_folds(sparse.csr_array((n_rows, 2)), 0))
+    folds = scoring_folds(Labels(sparse.csr_array((n_rows, 2))), 0)
     tested = np.concatenate([test for _, test in folds])
     assert len(np.unique(tested)) == len(tested) >= min(n_rows, 2495)
     assert all(len(np.union1d(*fold)) == sum(map(len, fold)) == n_rows for fold in folds)
@@ -160,7 +161,7 @@ def test_a_method_with_its_own_folds_is_not_fitted_again():
     model = jl.Tagger(jl.Calibrated(quick())).fit(X, Y)
     assert model.held_out_["source"] == "method"
     assert model.held_out_["exact_match"] == model.estimator_.held_out_correct_.mean()
-    assert model.set_params(objective="f1").fit(X, Y).held_out_["source"] == "folds"
+    assert model.set_params(objective="f1").fit(X, Y).held_out_["source"] == "method"
 
 
 def test_validation_rows_measure_the_final_model_and_triage_keeps_its_promise():
@@ -277,7 +278,7 @@ def test_an_audit_puts_flipped_rows_first():
     ],
 )
 def test_a_cell_of_tags_can_always_be_split_again(names, separator, cell):
-    assert tag_cells(np.ones((1, 2)), names, separator) == [cell]
+    assert tag_cells(sparse.csr_array(np.ones((1, 2))), names, separator) == [cell]
 
 
 def test_one_row_is_never_taken_for_several_texts():

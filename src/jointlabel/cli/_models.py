@@ -3,12 +3,19 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..runtime import check_number
 from ._console import show_table
+
+if TYPE_CHECKING:  # These are slow to import, and --help needs none of them.
+    import pandas as pd
+
+    from ..data import Dataset
+    from ..decisions import Rules
+    from ..tagging import Tagger
 
 Model = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file from train.", show_default=False)
@@ -47,7 +54,7 @@ Jobs = Annotated[int, typer.Option(metavar="N", help="Cores to use; -1 uses them
 AsJson = Annotated[bool, typer.Option("--json", help="Print everything as JSON.")]
 
 
-def open_model(path: Path, trust: list[str] | None, objective: str | None = None) -> Any:
+def open_model(path: Path, trust: list[str] | None, objective: str | None = None) -> "Tagger":
     """Load a model file as a Tagger."""
     from ..storage import load
     from ..tagging import as_tagger
@@ -59,7 +66,7 @@ def open_model(path: Path, trust: list[str] | None, objective: str | None = None
 
 def new_tagger(
     method: str, columns: list[str] | None, seed: int, jobs: int, **settings: Any
-) -> Any:
+) -> "Tagger":
     """Build an unfitted Tagger from the flags."""
     check_number("--seed", seed, 0, 2**32 - 1, integer=True)
     if jobs == 0:
@@ -75,14 +82,14 @@ def new_tagger(
     return Tagger(model, columns=kinds or None, n_jobs=jobs, random_state=seed, **settings)
 
 
-def read_rules(path: Path | None) -> Any:
+def read_rules(path: Path | None) -> "Rules | None":
     """Read a file of rules, if there is one."""
     from ..decisions import Rules
 
     return None if path is None else Rules.read(path)
 
 
-def own_cells(source: str, data: Any, reading: dict[str, Any]) -> Any:
+def own_cells(source: str, data: "Dataset", reading: dict[str, Any]) -> "pd.DataFrame":
     """Return a file's cells as they were saved, indexed by their row number in the file."""
     import warnings
 
@@ -96,7 +103,7 @@ def own_cells(source: str, data: Any, reading: dict[str, Any]) -> Any:
         )
 
 
-def check_output(output: Path, inputs: Iterable[Any]) -> None:
+def check_output(output: Path, inputs: Iterable[str | Path | None]) -> None:
     """Refuse, before any long work, a file that cannot be written or that is an input."""
     if output.is_dir():
         raise ValueError(f"Cannot write {output}: it is a folder. Name a file.")

@@ -1,26 +1,22 @@
 """Finding the rows whose tags a model, trained on the other rows, finds hard to believe."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from ._answers import Answers, tag_cells
-from ._held_out import is_right
+from ._columns import tag_cells
+from ._held_out import Trial
 
 
-def suspects(
-    given: np.ndarray, answers: Answers, names: list[str], separator: str | None, index: Any
-) -> pd.DataFrame:
+def suspects(trial: Trial, separator: str | None) -> pd.DataFrame:
     """List the rows whose out-of-fold answer differs from their tags, the most doubtful first."""
-    sets, on = answers["sets"], given == 1
+    given, answer = trial.examples.labels, trial.answer
     columns = {
-        "given_labels": tag_cells(on, names, separator),
-        "suggested_labels": tag_cells(sets, names, separator),
-        "given_probability": np.exp(answers["log_prob"]),
-        "confidence": answers["confidence"],
+        "given_labels": tag_cells(given.on, given.label_names, separator),
+        "suggested_labels": tag_cells(answer.sets, given.label_names, separator),
+        "given_probability": np.exp(answer.log_prob),
+        "confidence": answer.confidence,
     }
     # A row that is merely hard gives every set a low probability, so the two sets are compared.
-    doubt = answers["confidence"] * (np.log(answers["confidence"]) - answers["log_prob"])
+    doubt = answer.confidence * (np.log(answer.confidence) - answer.log_prob)
     order = np.argsort(-doubt, kind="stable")
-    return pd.DataFrame(columns, index=index).iloc[order[~is_right(given, sets)[order]]]
+    return pd.DataFrame(columns, index=trial.examples.index).iloc[order[~trial.is_right()[order]]]

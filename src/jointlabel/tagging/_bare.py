@@ -1,17 +1,21 @@
 """Letting the commands use a model that was fitted in Python and saved with ``jointlabel.save``."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from ..data import TableFeatures
 from ..models import MultiLabelModel
-from ._inputs import select_columns, table_layout
+from ..runtime import Matrix, Rows
+from ._inputs import table_layout
+from ._numbers import select_columns
 from ._tagger import Tagger
 
 
-def as_tagger(model: Any, place: object = "The file") -> Tagger:
+def as_tagger(model: BaseEstimator, place: object = "The file") -> Tagger:
     """Return a fitted Tagger around a model, or around a pipeline or search that ends in one."""
     steps = []
     while not isinstance(model, MultiLabelModel):
@@ -42,7 +46,7 @@ def as_tagger(model: Any, place: object = "The file") -> Tagger:
 class _Steps:
     """The transformers before a model, which may be none, given the columns that they saw."""
 
-    def __init__(self, steps: list[Any], model: Any) -> None:
+    def __init__(self, steps: list[BaseEstimator], model: MultiLabelModel) -> None:
         self.steps, self.first = steps, [*steps, model][0]
         self.names = [str(name) for name in getattr(self.first, "feature_names_in_", [])]
 
@@ -51,21 +55,23 @@ class _Steps:
             return self.first.column_kinds_
         return dict.fromkeys(self.names, "number")
 
-    def transform(self, X: Any) -> Any:
-        if hasattr(X, "columns") and hasattr(self.first, "build_analyzer"):  # A text vectoriser.
+    def transform(self, X: Rows) -> Matrix:
+        if isinstance(X, pd.DataFrame) and hasattr(
+            self.first, "build_analyzer"
+        ):  # A text vectoriser.
             if X.shape[1] != 1:
                 raise ValueError(
                     f"This pipeline takes one column of text, and the table has {X.shape[1]}. "
                     "Start it with TableFeatures or a ColumnTransformer, which go by name."
                 )
             X = X.iloc[:, 0].fillna("").astype(str)
-        elif hasattr(X, "columns") and not isinstance(self.first, TableFeatures):
+        elif isinstance(X, pd.DataFrame) and not isinstance(self.first, TableFeatures):
             X = select_columns(X, self.names) if self.names else X.to_numpy()
         for step in self.steps:
             X = step.transform(X)
         return X
 
-    def get_feature_names_out(self) -> Any:
+    def get_feature_names_out(self) -> Sequence[str]:
         if self.steps:
             if not hasattr(self.steps[-1], "get_feature_names_out"):
                 raise ValueError("The step before the model does not name its features.")
