@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -196,3 +197,18 @@ def test_what_could_never_be_loaded_is_refused_and_the_old_file_stays(path):
     with pytest.raises(TypeError, match="model first"):
         jl.save(path, model)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+def test_requests_for_metadata_are_left_out(path):
+    X, Y = numbers()
+    with config_context(enable_metadata_routing=True):
+        learner = LogisticRegression().set_fit_request(sample_weight=True)
+        model = build("br", estimator=learner).set_fit_request(sample_weight=True).fit(X, Y)
+    assert_same_answers(model, again(model, path), X)
+    assert learner.get_metadata_routing().fit.requests == {"sample_weight": True}
+
+
+def test_a_tilde_is_the_home_folder(path, monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(path.parent))
+    assert again([1], f"~/{path.name}") == jl.load(path) == [1]

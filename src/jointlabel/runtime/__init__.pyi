@@ -1,6 +1,9 @@
 from ._checks import check_choice as check_choice
 from ._checks import check_number as check_number
+from ._files import PathLike as PathLike
 from ._files import atomic_path as atomic_path
+from ._files import check_output as check_output
+from ._files import user_path as user_path
 from ._jit import inner_kernel as inner_kernel
 from ._jit import kernel as kernel
 from ._memory import TooLargeError as TooLargeError
@@ -8,6 +11,7 @@ from ._memory import require_memory as require_memory
 from ._memory import row_chunks as row_chunks
 from ._parallel import draw_seeds as draw_seeds
 from ._parallel import run_parallel as run_parallel
+from ._parallel import stream_parallel as stream_parallel
 from ._progress import track as track
 from ._rows import Matrix as Matrix
 from ._rows import Rows as Rows

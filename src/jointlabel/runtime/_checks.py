@@ -3,10 +3,9 @@
 import math
 from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import Any
 
 
-def check_choice(name: str, value: Any, choices: Iterable[Any]) -> None:
+def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
     """Raise ``ValueError`` unless ``value`` is one of ``choices``."""
     choices = list(choices)
     if not (value is None or isinstance(value, str | Real)) or value not in choices:
@@ -16,7 +15,7 @@ def check_choice(name: str, value: Any, choices: Iterable[Any]) -> None:
 
 def check_number(
     name: str,
-    value: Any,
+    value: object,
     low: float = -math.inf,
     high: float = math.inf,
     *,

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or absent."""
+"""Users' paths, and writing a file so that it is either whole or absent."""
 
 import os
 import secrets
@@ -6,16 +6,39 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def user_path(path: PathLike) -> Path:
+    """Return the file that a user means. Every input and output goes through this one rule.
+
+    A leading ``~`` is a home folder, unless there is no such user, as with Excel's ``~$a.xlsx``.
+    """
+    return Path(os.path.expanduser(path))
+
+
+def check_output(path: PathLike, *inputs: PathLike) -> Path:
+    """Return ``user_path(path)``, unless it cannot be written or is one of the ``inputs``."""
+    target = user_path(path)
+    folder = target.resolve().parent
+    if target.exists() and not target.is_file():
+        raise ValueError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+    if not folder.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"Cannot write {path}: you may not write to its folder.")
+    for source in inputs:
+        if target.exists() and user_path(source).exists() and target.samefile(user_path(source)):
+            raise ValueError(f"Writing {path} would overwrite {source}. Choose another name.")
+    return target
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that replaces ``path`` only if the block ends without an error."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise ValueError(f"Cannot write {path}: it is a folder or a device. Name a file.")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
+    target = check_output(path).resolve()
     # The name keeps its ending, since some writers choose the format from it.
     scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name[-100:]}")
     try:

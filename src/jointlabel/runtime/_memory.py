@@ -1,12 +1,15 @@
 """Keeping work inside the machine's memory."""
 
+import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
 
 CHUNK_BYTES = 32 * 2**20
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUPS_MOUNT = Path("/sys/fs/cgroup")
 
 
 class TooLargeError(ValueError):
@@ -31,11 +34,25 @@ def require_memory(n_bytes: float, job: str, way_out: str) -> None:
 def _memory_limit() -> int:
     limits = [psutil.virtual_memory().available]
     used = psutil.Process().memory_info()
-    for path in map(Path, _CONTAINER_LIMITS):
-        if path.exists() and (text := path.read_text().strip()).isdigit():
-            limits.append(int(text) - used.rss)
+    limits += [limit - used.rss for limit in _control_group_limits()]
     if hasattr(psutil, "RLIMIT_AS"):
         address_space, _ = psutil.Process().rlimit(psutil.RLIMIT_AS)
         if address_space != psutil.RLIM_INFINITY:
             limits.append(address_space - used.vms)
     return max(0, min(limits))
+
+
+def _control_group_limits() -> Iterator[int]:
+    """Yield the limits that Docker, Slurm or systemd put on this process's group or one above."""
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if not controllers:  # Version 2 has one hierarchy, with no name.
+            mount, name = _GROUPS_MOUNT, "memory.max"
+        elif "memory" in controllers.split(","):
+            mount, name = _GROUPS_MOUNT / "memory", "memory.limit_in_bytes"
+        else:
+            continue
+        inner = Path(group.lstrip("/"))
+        for path in (mount / folder / name for folder in (inner, *inner.parents)):
+            if os.access(path, os.R_OK) and (text := path.read_text().strip()).isdigit():
+                yield int(text)

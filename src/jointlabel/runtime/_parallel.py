@@ -1,20 +1,23 @@
 """Running independent tasks through joblib."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
 from sklearn.utils import check_random_state
 
 from ._progress import track
+from ._rows import Seed
 
 Result = TypeVar("Result")
 
 
 def run_parallel(
     function: Callable[..., Result],
-    tasks: Iterable[tuple[Any, ...]],
+    tasks: Iterable[tuple[object, ...]],
     n_jobs: int | None = None,
     *,
     description: str | None = None,
@@ -30,11 +33,36 @@ def run_parallel(
         if len(tasks) == 1:
             return [function(*tasks[0])]
         total = len(tasks)
-    parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
-    results = parallel(delayed(function)(*task) for task in tasks)
+    results = stream_parallel(function, tasks, n_jobs, prefer="threads")
     return list(track(results, description, total) if description else results)
 
 
-def draw_seeds(random_state: Any, count: int) -> list[int]:
+def stream_parallel(
+    function: Callable[..., Result],
+    tasks: Iterable[tuple[object, ...]],
+    n_jobs: int | None,
+    *,
+    prefer: str | None = None,
+    ordered: bool = True,
+    batch_size: int | str = "auto",
+) -> Iterable[Result]:
+    """Yield ``function(*task)`` as tasks finish, each under the caller's scikit-learn settings."""
+    backend, _ = get_active_backend(prefer=prefer)
+    form = "generator" if ordered else "generator_unordered"
+    return_as = form if backend.supports_return_generator else "list"
+    parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as=return_as, batch_size=batch_size)
+    config = get_config()
+    return parallel(delayed(_call)(config, function, task) for task in tasks)
+
+
+def _call(
+    config: dict[str, object], function: Callable[..., Result], task: tuple[object, ...]
+) -> Result:
+    # scikit-learn's own wrapper would also reset the warning filters, which threads share.
+    with config_context(**config):
+        return function(*task)
+
+
+def draw_seeds(random_state: Seed, count: int) -> list[int]:
     """Draw one seed per task beforehand, so that scheduling cannot change a result."""
     return check_random_state(random_state).randint(np.iinfo(np.int32).max, size=count).tolist()

@@ -5,8 +5,6 @@ import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
-from tqdm import tqdm
-
 Item = TypeVar("Item")
 _QUIET_SECONDS = 2.0
 
@@ -19,4 +17,12 @@ def track(items: Iterable[Item], description: str, total: int | None = None) -> 
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if os.environ.get("JOINTLABEL_PROGRESS", "1" if watched else "0") == "0":
         return items
+    from tqdm import tqdm
+
     return tqdm(items, desc=description, total=total, delay=_QUIET_SECONDS, leave=False)
+
+
+def announce(text: str) -> None:
+    """Say on standard error why there will be a wait, unless ``JOINTLABEL_PROGRESS`` is 0."""
+    if os.environ.get("JOINTLABEL_PROGRESS") != "0" and sys.stderr is not None:
+        print(text, file=sys.stderr, flush=True)

@@ -14,6 +14,9 @@ from ._migrations import MERGED, State
 from ._schema import SCHEMA, Stored
 
 PACKAGE = __name__.partition(".")[0]
+# Where scikit-learn keeps what ``set_fit_request`` asked for. It refers back to its estimator, and
+# only refitting under metadata routing reads it, so it is not saved.
+REQUESTS = "_metadata_request"
 _BY_NAME = {entry.name: entry for entry in SCHEMA}
 _BY_CLASS_NAME = {entry.class_name: entry for entry in SCHEMA}
 
@@ -70,7 +73,7 @@ def kept_fields(name: str, fields: Iterable[str]) -> list[str]:
 def state_of(value: object, name: str) -> State:
     """Return what is saved of an object. Attributes that its user added are kept too."""
     state = value._asdict() if hasattr(type(value), "_asdict") else vars(value)  # type: ignore[attr-defined]
-    return {field: state[field] for field in kept_fields(name, state)}
+    return {field: state[field] for field in kept_fields(name, state) if field != REQUESTS}
 
 
 def restore(name: str, state: State) -> object:

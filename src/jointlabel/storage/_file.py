@@ -8,7 +8,7 @@ from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
 from .. import __version__
-from ..runtime import TooLargeError, atomic_path
+from ..runtime import PathLike, TooLargeError, atomic_path, user_path
 from ._archive import MANIFEST, ArchiveReader, ArchiveWriter
 from ._decode import Decoder
 from ._encode import Encoder
@@ -18,7 +18,7 @@ from ._schema import FORMAT_VERSION
 _FORMAT = "jointlabel model"
 
 
-def save(model: object, path: str | os.PathLike[str]) -> None:
+def save(model: object, path: PathLike) -> None:
     """Write a model to a file that holds no pickle. The file is either whole or untouched.
 
     Parameters
@@ -42,7 +42,7 @@ def save(model: object, path: str | os.PathLike[str]) -> None:
         writer.finish(header | {"model": root, "nodes": encoder.nodes})
 
 
-def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> Any:
+def load(path: PathLike, *, trusted: Iterable[str | type] = ()) -> Any:
     """Read a model that ``save`` or ``jointlabel train`` wrote.
 
     Parameters
@@ -64,7 +64,7 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
         given. The message lists the types to trust.
     """
     allowed = _type_names(trusted)
-    with open(path, "rb") as file, _open_zip(file, path) as archive:
+    with user_path(path).open("rb") as file, _open_zip(file, path) as archive:
         with _as_damage(path):
             reader = ArchiveReader(archive, os.fstat(file.fileno()).st_size)
         _check_header(reader.manifest, path)

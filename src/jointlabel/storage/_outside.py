@@ -4,6 +4,7 @@ skops names every class by its module. Our own objects inside such a part are wr
 stored names and read through the schema, so that they survive a move or a new field too.
 """
 
+import copy
 import io
 import json
 import sys
@@ -15,6 +16,7 @@ from zipfile import ZipFile
 from ._archive import check_entries
 from ._classes import (
     PACKAGE,
+    REQUESTS,
     declarations,
     find_class,
     is_ours,
@@ -33,7 +35,7 @@ def dump_outside(value: object) -> bytes:
     import skops.io
 
     try:
-        content = _edit_our_nodes(skops.io.dumps(value), _use_stored_name)
+        content = _edit_our_nodes(skops.io.dumps(_without_requests(value)), _use_stored_name)
         part = OutsidePart(content)
         part.load(list(part.untrusted_types()))
     except MemoryError:
@@ -98,6 +100,16 @@ def current_type_name(name: str) -> str:
     module, _, last = name.rpartition(".")
     exported = is_ours(module) and last in import_module(PACKAGE).__all__
     return f"{PACKAGE}.{last}" if exported else name
+
+
+def _without_requests(value: object) -> object:
+    """Return a copy in which no estimator, however deep, holds a request for metadata."""
+    copies: dict[int, object] = {}
+    value = copy.deepcopy(value, copies)
+    for each in copies.values():
+        if hasattr(each, "get_metadata_routing"):
+            vars(each).pop(REQUESTS, None)
+    return value
 
 
 def _use_stored_name(node: SkopsNode) -> None:
