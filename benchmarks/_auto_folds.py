@@ -9,7 +9,7 @@ import numpy as np
 from joblib import Memory, Parallel, delayed
 
 import jointlabel as jl
-from jointlabel.learners import take_rows
+from jointlabel.runtime import take_rows
 
 from ._common import RESULTS, load, reference_folds
 
@@ -33,8 +33,7 @@ def _run_fold(name, fold, version):
     start = time.process_time()
     model = jl.Auto().fit(X_train, Y[train])
     results = {"seconds": time.process_time() - start}
-    # auto's linear member is maxent with its defaults.
-    for method, fitted in {"auto": model, "maxent": model.estimator_}.items():
+    for method, fitted in {"auto": model, "maxent": jl.MaxEnt().fit(X_train, Y[train])}.items():
         sets, chances = fitted.predict_joint(X_test).top_k(1)
         results[method] = chances[:, 0], (sets[:, 0] == Y[test]).all(axis=1)
     results["triage"] = jl.Triage().fit(model.held_out_confidence_, model.held_out_correct_)

@@ -1,32 +1,56 @@
-"""Exact match of ``auto`` in the reference folds, against the best peer on each set."""
+"""Exact match of ``auto`` in the reference folds, against strong scikit-learn models."""
 
 import numpy as np
+from joblib import Memory
+from sklearn.base import clone
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.multioutput import ClassifierChain
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.svm import SVC, LinearSVC
 
 from ._auto_folds import fold_results
-from ._common import SMALL_SETS, publish, table
+from ._common import RESULTS, SMALL_SETS, load, publish, reference_folds, table
 
-# Measured earlier in the same folds, and not rerun here: the best of classifier chains, label
-# powerset with extra trees or an SVM, LightGBM and BOOMER, picked in hindsight for each set.
-BEST_PEER = dict(zip(SMALL_SETS, (36.9, 76.0, 23.6, 28.3, 67.9, 17.9), strict=True))
+PEERS = {
+    "Chain of logistic regressions": ClassifierChain(LogisticRegression(solver="liblinear")),
+    "Label powerset, 200 extra trees": ExtraTreesClassifier(200, random_state=0),
+    "Label powerset, RBF SVM": make_pipeline(MaxAbsScaler(), SVC(C=3)),
+    "Label powerset, linear SVM": make_pipeline(MaxAbsScaler(), LinearSVC(C=0.1, random_state=0)),
+}
+
+
+@Memory(RESULTS.parent / "auto_peers", verbose=0).cache
+def peer_score(model, name):
+    X, Y = load(name)
+    scores = []
+    for train, test in reference_folds(len(Y)):
+        if isinstance(model, ClassifierChain):
+            # It cannot fit a label that is never on.
+            seen, answers = Y[train].any(axis=0), np.zeros_like(Y[test])
+            answers[:, seen] = model.fit(X[train], Y[train][:, seen]).predict(X[test])
+        else:
+            sets, classes = np.unique(Y[train], axis=0, return_inverse=True)
+            answers = sets[model.fit(X[train], classes.ravel()).predict(X[test])]
+        scores.append((answers == Y[test]).all(axis=1).mean())
+    return 100 * np.mean(scores)
+
+
+def peer_scores():
+    return {
+        title: [peer_score(clone(model), name) for name in SMALL_SETS]
+        for title, model in PEERS.items()
+    }
 
 
 def main():
-    rows, leads = [], []
-    for name in (*SMALL_SETS, "banking"):
-        folds = fold_results(name)
-        auto, maxent = (
-            100 * np.mean([fold[method][1].mean() for fold in folds])
-            for method in ("auto", "maxent")
-        )
-        peer = ["", ""]
-        if name in BEST_PEER:
-            leads.append(auto - BEST_PEER[name])
-            peer = [BEST_PEER[name], f"{leads[-1]:+.1f}"]
-        seconds = np.median([fold["seconds"] for fold in folds])
-        rows.append([name, f"{auto:.1f}", f"{maxent:.1f}", *peer, f"{seconds:.1f}"])
-    header = ["Set", "auto", "maxent", "Best peer (earlier run)", "Lead", "CPU seconds a fit"]
-    summary = f"The mean lead is {np.mean(leads):+.1f} points, and the least is {min(leads):+.1f}."
-    publish("auto", table(header, rows), summary)
+    peers = peer_scores()
+    ours = [100 * np.mean([f["auto"][1].mean() for f in fold_results(name)]) for name in SMALL_SETS]
+    leads = ours - np.max(list(peers.values()), axis=0)
+    rows = [[title, *(f"{score:.1f}" for score in scores)] for title, scores in peers.items()]
+    rows.append(["Lead of `auto` over the best of these", *(f"{lead:+.1f}" for lead in leads)])
+    publish("auto", table(["Exact match", *SMALL_SETS], rows))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Copy the benchmarks' latest results into their marked places in docs/figures.md."""
+"""Copy the benchmarks' latest results into their marked places in the docs."""
 
 import re
 
@@ -6,7 +6,7 @@ from jointlabel.runtime import atomic_path
 
 from ._common import RESULTS
 
-PAGE = RESULTS.parent.parent / "docs" / "figures.md"
+DOCS = RESULTS.parent.parent / "docs"
 SECTION = re.compile(r"(<!-- begin (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -19,5 +19,7 @@ def fill(section):
 
 
 if __name__ == "__main__":
-    with atomic_path(PAGE) as scratch:
-        scratch.write_text(SECTION.sub(fill, PAGE.read_text("utf-8")), "utf-8")
+    for page in sorted(DOCS.glob("*.md")):
+        text = SECTION.sub(fill, page.read_text("utf-8"))
+        with atomic_path(page) as scratch:
+            scratch.write_text(text, "utf-8")

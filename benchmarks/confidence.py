@@ -4,14 +4,12 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import jointlabel as jl
-from jointlabel.metrics._calibration import calibration_error
+from jointlabel.metrics import calibration_error
 
 from ._auto_folds import fold_results, pooled
 from ._common import load, publish, reference_folds, reference_learner, table
 
 TARGETS = (0.8, 0.9, 0.95)
-# The least mean size among mulaconf's settings, measured earlier and not rerun here.
-MULACONF = {"emotions": 11.8, "yeast": 90.9}
 
 
 def calibration_row(name):
@@ -39,7 +37,7 @@ def conformal_fold(name, fold):
 def conformal_row(name):
     folds = Parallel(n_jobs=2)(delayed(conformal_fold)(name, fold) for fold in range(10))
     coverage, size = np.mean(folds, axis=0)
-    return [name, f"{coverage:.1%}", f"{size:.1f}", MULACONF[name]]
+    return [name, f"{coverage:.1%}", f"{size:.1f}"]
 
 
 def main():
@@ -53,8 +51,8 @@ def main():
         "Conformal sets at 90%, from maxent with the reference learner, calibrated on 30% of the "
         "training rows:",
         table(
-            ["Set", "Coverage", "Mean sets a row", "mulaconf's best (earlier run)"],
-            map(conformal_row, MULACONF),
+            ["Set", "Coverage", "Mean sets a row"],
+            map(conformal_row, ("emotions", "yeast")),
         ),
     )
 

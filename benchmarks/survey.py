@@ -21,13 +21,12 @@ from ._common import RESULTS, SMALL_SETS, load, publish, reference_folds, table
 from ._published import EXACT_MATCH, SOURCES
 
 CACHE = RESULTS.parent / "survey"
-# Each table's caption, and the factor and format of its numbers.
-TABLES = {
-    "exact_match": ("Exact match in percent, with the published figure in brackets.", 100, ".1f"),
-    "f1": ('Per-row F1 in percent, under `objective="f1"` where there is a joint.', 100, ".1f"),
-    "hamming_loss": ('Hamming loss in percent, likewise under `objective="hamming"`.', 100, ".2f"),
-    "log_loss": ("Log-loss of the true set, for methods with a joint.", 1, ".2f"),
-    "seconds": ("Processor seconds to fit and predict one fold, on one thread.", 1, ".2f"),
+# The title, factor and format of each figure that is given as a mean over the sets.
+MEANS = {
+    "f1": ("Per-row F1", 100, ".1f"),
+    "hamming_loss": ("Hamming loss", 100, ".1f"),
+    "log_loss": ("Log-loss", 1, ".2f"),
+    "seconds": ("Seconds", 1, ".2f"),
 }
 
 
@@ -85,28 +84,46 @@ def run_cell(method, name, n_folds):
     return results
 
 
-def show(metric, method, name, folds):
-    if isinstance(folds, str):
-        return folds
-    if metric not in folds[0]:
-        return "–"
-    _, factor, style = TABLES[metric]
-    text = format(factor * np.mean([fold[metric] for fold in folds]), style)
-    source, figures = EXACT_MATCH.get(method, ("", {}))
-    if metric == "exact_match" and name in figures:
-        text += f" ({figures[name]} {source})"
-    return text
+def mean_of(metric, folds):
+    return np.mean([fold[metric] for fold in folds])
 
 
-def report(results, methods, sets, n_folds):
-    blocks = [f"Means over {n_folds} of the ten reference folds, with every method's defaults."]
-    for metric, (caption, _, _) in TABLES.items():
-        rows = [[f"`{m}`", *(show(metric, m, s, results[m, s]) for s in sets)] for m in methods]
-        rows = [row for row in rows if not ("–" in row and set(row[1:]) <= {"–", "refuses"})]
-        blocks += [caption, table(["Method", *sets], rows)]
-        if metric == "exact_match":
-            blocks.append("\n".join(f"- {key}: {source}." for key, source in SOURCES.items()))
-    return blocks
+def exact_match(folds):
+    return folds if isinstance(folds, str) else f"{100 * mean_of('exact_match', folds):.1f}"
+
+
+def means(cells):
+    if any(isinstance(folds, str) for folds in cells):
+        return [""] * len(MEANS)
+    return [
+        format(factor * np.mean([mean_of(metric, folds) for folds in cells]), style)
+        if metric in cells[0][0]
+        else ""
+        for metric, (_, factor, style) in MEANS.items()
+    ]
+
+
+def survey_table(results, methods, sets):
+    rows = []
+    for method in methods:
+        cells = [results[method, name] for name in sets]
+        rows.append([f"`{method}`", *map(exact_match, cells), *means(cells)])
+    return table(["Method", *sets, *(title for title, _, _ in MEANS.values())], rows)
+
+
+def published_table(results, methods, sets):
+    def beside_ours(figure, folds):
+        if figure is None or isinstance(folds, str):
+            return figure or ""
+        return f"{figure} ({100 * mean_of('exact_match', folds) - figure:+.1f})"
+
+    rows = [
+        [f"`{method}`", source, *(beside_ours(figures.get(s), results[method, s]) for s in sets)]
+        for method, (source, figures) in EXACT_MATCH.items()
+        if method in methods
+    ]
+    sources = "\n".join(f"- {key}: {source}." for key, source in SOURCES.items())
+    return table(["Method", "Source", *sets], rows), sources
 
 
 def main():
@@ -131,7 +148,8 @@ def main():
 
     tasks = (delayed(run_cell)(*cell, options.folds) for cell in cells)
     results = dict(zip(cells, Parallel(options.jobs, batch_size=1)(tasks), strict=True))
-    publish("survey", *report(results, options.methods, options.sets, options.folds))
+    publish("survey", survey_table(results, options.methods, options.sets))
+    publish("published", *published_table(results, options.methods, options.sets))
     if "failed" in results.values():
         raise SystemExit("Some methods failed. Their errors are above.")
 
