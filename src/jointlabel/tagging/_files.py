@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..data import Dataset, Layout, match_columns, read_chunks, write_table
 from ..runtime import track
-from ._inputs import aligned_examples
+from ._examples import Examples
 
 Source = str | os.PathLike[str]
 _DECIMALS = 6
@@ -62,14 +62,14 @@ beside = append_columns  # Its name in the first release.
 
 def _known_cells(rows: pd.DataFrame, data: Dataset, names: list[str]) -> pd.DataFrame:
     """Return 1 for a tag that is written, 0 for a written no, and NaN for everything else."""
-    _, cells, new = aligned_examples(data, None, names)
-    cells = cells.astype(np.float32)
+    labels = Examples.parse(data, None, names).labels
+    cells, names = labels.toarray(), labels.label_names
     if data.layout.format != "arff":
         label_columns = [name for name in rows.columns if name not in data.feature_names]
-        for label, place in enumerate(match_columns(names + new, label_columns)):
+        for label, place in enumerate(match_columns(names, label_columns)):
             silent = True if place is None else _is_blank(rows[label_columns[place]])
             cells[(cells[:, label] == 0) & silent, label] = np.nan
-    return pd.DataFrame(cells, index=rows.index, columns=names + new)
+    return pd.DataFrame(cells, index=rows.index, columns=names)
 
 
 def _is_blank(column: pd.Series) -> np.ndarray:
