@@ -62,3 +62,25 @@ def test_decisions_still_obey_rules():
     joint = Calibration(FLATTEN).apply(ruled)
     for objective in ("hamming", "f1"):
         assert_array_equal(joint.decide(objective), [[1, 0, 0]])
+
+
+@pytest.mark.parametrize("coefficients", [[1.0, 1.0, 1.0], [0.7, 0.5, -1.0]])
+@pytest.mark.parametrize("chosen", [False, True])
+def test_a_sparse_form_is_calibrated_as_a_dense_one_is(coefficients, chosen):
+    class Sparse(Independent):
+        answers_sparsely = True
+
+    rng = np.random.default_rng(0)
+    logits = rng.normal(scale=2.5, size=(20, 5))
+    truth = (rng.logistic(size=logits.shape) < logits).astype(int)
+    asked = {"sets": truth[::-1]} if chosen else {"runners_up": 3}
+    dense, found = (
+        Calibration(np.array(coefficients))
+        .apply(form(logits))
+        .answer(marginals=True, truth=truth, **asked)
+        for form in (Independent, Sparse)
+    )
+    assert (found.sets != dense.sets).nnz == 0
+    assert found.marginals.toarray() == pytest.approx(dense.marginals)
+    for field in ("confidence", "log_prob", "runner_up_confidence"):
+        assert getattr(found, field) == pytest.approx(getattr(dense, field))

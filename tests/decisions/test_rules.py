@@ -95,3 +95,12 @@ def test_mistakes_in_a_file_are_named(tmp_path, text, message):
     (tmp_path / "rules.toml").write_text(text)
     with pytest.raises(ValueError, match=f"rules.toml.*{message}"):
         Rules.read(tmp_path / "rules.toml")
+
+
+def test_rules_on_a_few_of_very_many_labels_can_be_moved_to_a_shortlist():
+    names = [f"tag{number}" for number in range(50_000)]
+    rules = Rules(implies={"tag40000": "tag7"}, cardinality=(1, 2)).compile(names)
+    assert (rules.named_labels.tolist(), rules.count_limits) == ([7, 40_000], (1, 2))
+    sets = np.array([[1, 0, 0], [1, 0, 1], [0, 1, 0], [1, 1, 1], [0, 0, 0]])
+    allowed = rules.select(np.array([40_000, 5, 7])).allow(sets)
+    assert allowed.tolist() == [False, True, True, False, False]

@@ -72,3 +72,14 @@ def test_bad_input_is_named():
         Triage().fit([0.5, 0.6], [1, 2])
     with pytest.raises(ValueError, match=r"target_accuracy.*below 1"):
         Triage().fit([0.5], [1]).threshold(95)
+
+
+def test_copies_of_a_row_count_once():
+    rng = np.random.default_rng(0)
+    confidence = rng.random(300)
+    correct, rows = rng.random(300) < confidence, np.repeat(np.arange(300), rng.integers(1, 8, 300))
+    groups = [f"row {row}" for row in rows]
+    grouped = Triage().fit(confidence[rows], correct[rows], groups)
+    assert grouped.table() == Triage().fit(confidence, correct).table()
+    assert grouped.threshold(0.7) < 1
+    assert Triage().fit(np.ones(900), np.ones(900), np.arange(900) % 44).threshold(0.95) == math.inf

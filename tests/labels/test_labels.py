@@ -52,3 +52,10 @@ def test_labels_too_many_for_a_dense_array_stay_sparse():
     assert aligned[:2].to_lists() == [["0"], ["1"]]
     assert len(aligned.complete_rows()) == n
     assert labels.matches(labels.on).all()
+
+
+def test_names_from_splitting_text_are_tidied():
+    lists = pd.Series(["billing; login", "", "login;"]).str.split(";")
+    assert Labels.parse(lists).to_lists() == [["billing", "login"], [], ["login"]]
+    # A model that learnt a padded name still finds it.
+    assert Labels.parse([[" a", " b"]], [" a", "a", "b"]).codes().tolist() == [[1, 0, 1]]

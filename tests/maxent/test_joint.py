@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import logit
@@ -76,3 +77,26 @@ def test_no_rows():
 def test_bad_input_names_the_cause(moments, settings, message):
     with pytest.raises(ValueError, match=message):
         jl.maxent_joint(moments, **settings)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"prior": pd.DataFrame({"a": [1, 0, 1], "b": [0, 1, 1]})},
+        {"prior": [["a"], ["b"], ["a", "b"]]},
+        {"prior": [["a"], []]},
+        {"prior": [["a"], ["b"], ["c"]]},
+        {"label_names": ["a", "b"]},
+        {"prior": [["a"], ["b"], ["a", "b"]], "terms": [(0,), (1,)]},
+    ],
+)
+def test_named_probabilities_keep_their_labels(settings):
+    joint = jl.maxent_joint(pd.DataFrame({"b": [0.9], "a": [0.2]}), **settings)
+    found = dict(zip(joint.label_names, joint.marginals()[0], strict=True))
+    assert [found["a"], found["b"]] == pytest.approx([0.2, 0.9], abs=1e-3)
+
+
+def test_probabilities_with_other_names_than_the_prior_are_refused():
+    with pytest.raises(ValueError, match="Only one of moments and prior has the label 'a'"):
+        jl.maxent_joint(pd.DataFrame({"p": [0.9], "q": [0.2]}), prior=[["a"], ["b"]])

@@ -1,7 +1,14 @@
 """From a distribution to something to act on: label rules, and confidence."""
 
 from ..distributions import Reweighted, Ruled
-from .confidence import HEAD_SIZE, Calibration, ConformalSets, Triage, confidence_and_correctness
+from .confidence import (
+    HEAD_SIZE,
+    Calibration,
+    ConformalSets,
+    TagTriage,
+    Triage,
+    confidence_and_correctness,
+)
 from .rules import Constraints, Rules
 
 __all__ = [
@@ -12,6 +19,7 @@ __all__ = [
     "Reweighted",
     "Ruled",
     "Rules",
+    "TagTriage",
     "Triage",
     "confidence_and_correctness",
 ]

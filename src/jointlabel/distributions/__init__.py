@@ -22,7 +22,7 @@ from ._released import (
     parse_labels,
     unknown_cells,
 )
-from ._reweighted import Reweighted, log_tail
+from ._reweighted import Reweighted
 from ._sets import LabelSets, set_keys
 from ._table import Table
 from ._tree import Tree
@@ -62,7 +62,6 @@ __all__ = [
     "fixed_seeds",
     "largest",
     "link_matrix",
-    "log_tail",
     "mean_field",
     "normalise",
     "numbered_names",

@@ -351,7 +351,14 @@ class Restricted(Deferred):
         if self.limits is not None:
             n_states = count_states(self.limits, self.n_labels)[:, 1].max(initial=0) + 2
             needed += 32.0 * self.n_labels * n_states
-        return needed + 4.0 * self.n_labels + (32.0 * self.rules.n_nodes if self.rules else 0.0)
+        return needed + 4.0 * self.n_labels + (self.rule_bytes(self.rules) if self.rules else 0.0)
+
+    def rule_bytes(self, rules: SetRules) -> float:
+        return self.base.rule_bytes(rules)
+
+    @property
+    def answers_sparsely(self) -> bool:  # type: ignore[override]
+        return self.base.answers_sparsely
 
     def _expand(self) -> Form:
         form, log_kept = self._apply()

@@ -50,6 +50,8 @@ class Form(ABC):
     label_names : list of L strings, or None
     n_unconverged : int
         The number of rows that a solver failed on.
+    answers_sparsely : bool
+        Whether ``answer_chunk`` and ``score_labels`` avoid arrays with a column for every label.
     row_fields : tuple of str
         The attributes with one entry a row: arrays, forms, or lists of those.
     """
@@ -57,6 +59,7 @@ class Form(ABC):
     n_labels: int
     label_names: list[str] | None = None
     n_unconverged = 0
+    answers_sparsely = False
     row_fields: ClassVar[tuple[str, ...]]
     # TEMPORARY
     _n_unconverged = property(
@@ -175,6 +178,10 @@ class Form(ABC):
     def row_bytes(self, n_sets: int) -> float:
         """Estimate the working memory of one row, in a query that handles ``n_sets`` sets."""
         return 32.0 * self.n_labels * n_sets
+
+    def rule_bytes(self, rules: "SetRules") -> float:
+        """Estimate the working memory that ``restrict`` adds for one row."""
+        return 32.0 * rules.n_nodes
 
     def take(self, rows: slice | np.ndarray) -> Self:
         """Return the form of some rows."""

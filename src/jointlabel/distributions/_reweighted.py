@@ -114,7 +114,7 @@ class Reweighted(LabelDistribution):
         old = np.where(kept, self.old - shift[:, None], -np.inf)
         new = np.where(kept, self.new, -np.inf)
         log_factor = self.log_factor + shift
-        log_total = normalise(np.column_stack([new, log_factor + log_tail(old)]))[1]
+        log_total = normalise(np.column_stack([new, log_factor + _log_tail(old)]))[1]
         narrowed = Reweighted(
             base, self.head, old, new - log_total[:, None], log_factor - log_total
         )
@@ -131,7 +131,7 @@ class Reweighted(LabelDistribution):
         return places
 
 
-def log_tail(log_probs: np.ndarray) -> np.ndarray:
+def _log_tail(log_probs: np.ndarray) -> np.ndarray:
     """Return the log of the probability (n,) that a list (n, K) leaves to other sets."""
     with np.errstate(divide="ignore"):
         return np.log(np.maximum(1 - np.exp(log_probs).sum(axis=1), 0.0))

@@ -70,13 +70,20 @@ def _from_name_lists(
     for index, row in enumerate(rows):
         if not isinstance(row, _COLLECTIONS) or any(name is None or name != name for name in row):
             raise ValueError(f"Row {index} of Y is {row!r}. {_ASK_FOR_LISTS}")
-    found = sorted({str(name) for row in rows for name in row})
+    # Splitting "a; b" or "" leaves padded and empty names. An older model may have learnt some.
+    learnt = set(known or ())
+    spellings = {str(name) for row in rows for name in row}
+    tidy = {name: name if name in learnt else name.strip() for name in spellings}
+    tidy = {name: label for name, label in tidy.items() if label or label in learnt}
+    found = sorted(set(tidy.values()))
     names = found if known is None else known
     if not names:
         raise ValueError("Y holds no label at all: every row's list is empty.")
     refuse_new_names(found, names)
     position = {name: index for index, name in enumerate(names)}
-    columns = [sorted({position[str(name)] for name in row}) for row in rows]
+    columns = [
+        sorted({position[tidy[name]] for name in map(str, row) if name in tidy}) for row in rows
+    ]
     indices = np.array([column for row in columns for column in row], np.int32)
     indptr = np.cumsum([0, *map(len, columns)], dtype=np.int32)
     cells = (np.ones(len(indices), np.float32), indices, indptr)

@@ -41,8 +41,9 @@ def maxent_joint(
 
     Parameters
     ----------
-    moments : array of shape (n, T)
+    moments : array or DataFrame of shape (n, T)
         For each term, the probability that all its labels are on. They may contradict each other.
+        The names of single labels' columns are matched to ``prior`` and ``label_names``.
     terms : sequence of T tuples, optional
         One to three label numbers each, like ``[(0,), (1,), (0, 1)]``. By default, column i is
         label i.
@@ -81,7 +82,10 @@ def maxent_joint(
     >>> joint.mode().tolist()
     [[1, 0]]
     """
+    headers = _headers(moments)
     moments, table = _check_moments(moments, terms)
+    if headers is not None:
+        table, label_names = _match_headers(headers, table, prior, label_names, terms is None)
     method = Solver(penalty, solver, tol, max_steps)
     sizes = slack_sizes(slack, int(term_orders(table).max()))
     base, names = _make_prior(prior, support, table, label_names)
@@ -120,6 +124,42 @@ def _check_moments(
             "be a probability from 0 to 1. Pass logits through a sigmoid first."
         )
     return np.clip(values, 0, 1), table
+
+
+def _headers(moments: ArrayLike) -> list[str] | None:
+    columns = list(getattr(moments, "columns", ()))
+    return None if columns == list(range(len(columns))) else list(map(str, columns))
+
+
+def _match_headers(
+    headers: list[str],
+    terms: np.ndarray,
+    prior: "str | Rows | Labels",
+    label_names: Sequence[str] | None,
+    one_label_each: bool,
+) -> tuple[np.ndarray, Sequence[str] | None]:
+    """Return the terms and label names under which each named column keeps its own label."""
+    singles = np.flatnonzero(terms[:, 1] < 0)
+    own = [headers[column] for column in singles[np.argsort(terms[singles, 0])]]
+    names = None if label_names is None else list(map(str, label_names))
+    if names is None and not isinstance(prior, str):
+        names = Labels.parse(prior).names
+    if len(set(own)) < len(own):
+        raise ValueError("Two columns of moments have the same name. Rename or drop one.")
+    if names is None:
+        return terms, own if one_label_each else None
+    if set(own).isdisjoint(names) and (label_names is not None or not one_label_each):
+        return terms, label_names  # The headers are not label names.
+    if label_names is None and set(names) <= set(own) and len(own) == terms.max() + 1:
+        return terms, own
+    if not set(own) <= set(names) or len(own) != terms.max() + 1:
+        source = "prior" if label_names is None else "label_names"
+        raise ValueError(
+            f"Only one of moments and {source} has the label {min(set(own) ^ set(names))!r}. Give "
+            "both the same names, or pass moments as an array to match them by position."
+        )
+    renumbered = np.array([*map(names.index, own), -1])[terms]
+    return term_table([[label for label in term if label >= 0] for term in renumbered]), names
 
 
 def _make_prior(

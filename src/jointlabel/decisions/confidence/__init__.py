@@ -2,6 +2,14 @@
 
 from ._calibration import HEAD_SIZE, Calibration, confidence_and_correctness
 from ._conformal import ConformalSets
+from ._tag_triage import TagTriage
 from ._triage import Triage
 
-__all__ = ["HEAD_SIZE", "Calibration", "ConformalSets", "Triage", "confidence_and_correctness"]
+__all__ = [
+    "HEAD_SIZE",
+    "Calibration",
+    "ConformalSets",
+    "TagTriage",
+    "Triage",
+    "confidence_and_correctness",
+]

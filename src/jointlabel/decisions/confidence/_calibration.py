@@ -1,13 +1,25 @@
 """Making the probability of the best set match how often that set is right."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ...distributions import Deferred, Form, LabelDistribution, Reweighted, Scope, log_tail
+from ...distributions import (
+    Answer,
+    Deferred,
+    Form,
+    LabelDistribution,
+    Question,
+    Reweighted,
+    Scope,
+    SetRules,
+)
 from ...labels import Labels
+from ...runtime import kernel
 
 _IDENTITY = np.array([1.0, 1.0, 0.0])
 _PULL_TO_IDENTITY = 1.0
@@ -15,7 +27,7 @@ _MIN_SLOPE = 0.01
 _EDGE = 1e-12
 HEAD_SIZE = 8
 _MIN_POWER = 1e-4
-_N_HALVINGS = 32
+_MAX_STEPS = 100
 
 
 @dataclass
@@ -53,6 +65,11 @@ class Calibration:
         """Return the calibrated confidences (n,)."""
         return expit(_terms(confidence) @ self.coefficients)
 
+    def reweigh(self, old: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the best sets' new log-probabilities (n, K), and the others' log-factor."""
+        target = self.adjust(np.exp(old[:, 0])).clip(1e-300, 1 - _EDGE)
+        return _reweigh(np.ascontiguousarray(old), target, float(self.max_tail_factor))
+
 
 class Recalibrated(Deferred):
     """``base``, sharpened or flattened in each row until its mode has the calibrated probability.
@@ -75,22 +92,61 @@ class Recalibrated(Deferred):
     def scope(self) -> Scope:
         return self.base.scope()
 
-    def _expand(self) -> Form:
-        head, old = self.base.best_sets(min(self.calibration.head_size, 2**self.n_labels))
-        confidence = np.exp(np.minimum(old[:, 0], 0.0))
-        target = np.clip(self.calibration.adjust(confidence), 1e-300, 1 - _EDGE)
-        log_factor = np.log1p(-target) - np.log1p(-np.minimum(confidence, target))
-        new = old + log_factor[:, None]
-        new[:, 0] = np.log(target)
-        if len(rows := np.flatnonzero(target < confidence)):
-            new[rows], log_factor[rows] = _flatten(
-                old[rows], new[rows, 0], self.calibration.max_tail_factor
-            )
-        return Reweighted(self.base, head, old, new, log_factor)
+    def answer_chunk(self, question: Question, scope: Scope) -> Answer:
+        if not self._can_answer_sparsely(question):
+            return super().answer_chunk(question, scope)
+        wants_marginals = question.marginals or question.top_labels > 0
+        asked = Question(marginals=wants_marginals, runners_up=self.calibration.head_size - 1)
+        best = self.base.answer_chunk(asked, scope)
+        head = [best.sets, *best.runners_up]
+        with np.errstate(divide="ignore"):
+            old = np.log(np.column_stack([best.confidence, best.runner_up_confidence]))
+        new, log_factor = self.calibration.reweigh(old)
+
+        def score(labels: Labels) -> np.ndarray:
+            log_probs = self.base.score_labels(labels) + log_factor
+            for sets, log_prob in zip(head, new.T, strict=True):
+                log_probs = np.where(
+                    labels.matches(sets) & (log_prob > -np.inf), log_prob, log_probs
+                )
+            return np.minimum(log_probs, 0.0)
+
+        answer = Answer(best.sets, np.exp(new[:, 0]))
+        if question.sets is not None:
+            answer = Answer(question.sets.on, np.exp(score(question.sets)))
+        if best.marginals is not None:
+            marginals = sparse.csr_array(best.marginals).multiply(np.exp(log_factor)[:, None])
+            for sets, change in zip(head, np.exp(new.T) - np.exp(old.T + log_factor), strict=True):
+                marginals = sparse.csr_array(marginals + sets.multiply(change[:, None]))
+            marginals.data.clip(0.0, 1.0, out=marginals.data)
+            answer.add_marginals(marginals, question)
+        if count := question.runners_up:
+            answer.runners_up = head[1 : count + 1]
+            answer.runner_up_confidence = np.exp(new[:, 1 : count + 1])
+        answer.log_prob = None if question.truth is None else score(question.truth)
+        return answer
 
     def row_bytes(self, n_sets: int) -> float:
         n_sets += self.calibration.head_size
-        return max(self.base.row_bytes(n_sets), super().row_bytes(n_sets))
+        return max(self.base.row_bytes(n_sets), 4.0 * self.n_labels * n_sets)
+
+    def rule_bytes(self, rules: SetRules) -> float:
+        return self.base.rule_bytes(rules)
+
+    def _can_answer_sparsely(self, question: Question) -> bool:
+        """Tell whether ``base`` is sparse, and its best sets and marginals settle the question."""
+        if question.sets is None:
+            fits = question.objective == "exact_match"
+            fits &= question.runners_up < self.calibration.head_size
+        else:
+            fits = not question.runners_up
+        truth = question.truth
+        complete = truth is None or len(truth.complete_rows()) == len(truth)
+        return self.base.answers_sparsely and fits and complete
+
+    def _expand(self) -> Form:
+        head, old = self.base.best_sets(min(self.calibration.head_size, 2**self.n_labels))
+        return Reweighted(self.base, head, old, *self.calibration.reweigh(old))
 
 
 def confidence_and_correctness(
@@ -108,29 +164,61 @@ def _terms(confidence: np.ndarray) -> np.ndarray:
     return np.column_stack([np.log(chances), -np.log1p(-chances), np.ones(len(chances))])
 
 
-def _flatten(
-    old: np.ndarray, log_target: np.ndarray, max_tail_factor: float
+@kernel
+def _reweigh(
+    old: np.ndarray, targets: np.ndarray, max_tail_factor: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    low, high = np.full(len(old), _MIN_POWER), np.ones(len(old))
-    for _ in range(_N_HALVINGS):
-        middle = (low + high) / 2
-        too_flat = _temper(old, middle, max_tail_factor)[0][:, 0] < log_target
-        low, high = np.where(too_flat, middle, low), np.where(too_flat, high, middle)
-    return _temper(old, high, max_tail_factor)
+    new, log_factors = np.empty(old.shape), np.empty(len(old))
+    for row, target in enumerate(targets):
+        confidence = math.exp(min(old[row, 0], 0.0))
+        if target >= confidence:
+            log_factors[row] = math.log1p(-target) - math.log1p(-confidence)
+            for place in range(old.shape[1]):
+                new[row, place] = old[row, place] + log_factors[row]
+            new[row, 0] = math.log(target)
+            continue
+        tail, last = 1.0, 0.0
+        for log_prob in old[row]:
+            tail -= math.exp(log_prob)
+            last = min(last, log_prob) if log_prob > -np.inf else last
+        rest = (max(tail, 0.0), last, max_tail_factor)
+        # Regula falsi with the Illinois step. The mode's probability rises with the power.
+        low, high, side = _MIN_POWER, 1.0, 0
+        above = math.log(confidence) - math.log(target)
+        log_factors[row] = _temper(old[row], low, rest, new[row])
+        below = gap = new[row, 0] - math.log(target)
+        for _ in range(_MAX_STEPS):
+            if below >= 0 or abs(gap) < _EDGE:
+                break
+            power = (low * above - high * below) / (above - below)
+            log_factors[row] = _temper(old[row], power, rest, new[row])
+            gap = new[row, 0] - math.log(target)
+            if gap < 0:
+                low, below, above, side = power, gap, above / (2 if side < 0 else 1), -1
+            else:
+                high, above, below, side = power, gap, below / (2 if side > 0 else 1), 1
+    return new, log_factors
 
 
+@kernel
 def _temper(
-    old: np.ndarray, power: np.ndarray, max_tail_factor: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the head's new log-probabilities (n, K), and the other sets' log-factor (n,)."""
-    weights = power[:, None] * (old - old[:, :1])
-    last = np.where(old > -np.inf, old, 0.0).min(axis=1)
-    log_head = np.log(np.exp(weights).sum(axis=1))
-    tail = log_tail(old)
-    log_factor = power * (last - old[:, 0]) - last
+    old: np.ndarray, power: float, rest: tuple[float, float, float], new: np.ndarray
+) -> float:
+    """Write the best sets' log-probabilities under ``power``, and return the others' log-factor.
+
+    ``rest`` is the others' probability, the last listed log-probability, and the largest factor.
+    """
+    tail, last, max_factor = rest
+    head = 0.0
+    for place in range(len(old)):
+        new[place] = power * (old[place] - old[0])
+        head += math.exp(new[place])
+    log_factor = power * (last - old[0]) - last
     # Once normalised, the factor is 1 / (head / factor + tail).
-    room = np.maximum(1 / max_tail_factor - np.exp(tail), 0.0)
-    with np.errstate(divide="ignore"):
-        log_factor = np.minimum(log_factor, log_head - np.log(room))
-    log_total = np.logaddexp(log_head, log_factor + tail)
-    return weights - log_total[:, None], log_factor - log_total
+    room = 1 / max_factor - tail
+    if room > 0:
+        log_factor = min(log_factor, math.log(head / room))
+    log_total = np.logaddexp(math.log(head), log_factor + np.log(tail))
+    for place in range(len(old)):
+        new[place] -= log_total
+    return log_factor - log_total

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtrc
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ...runtime import check_number
+from ._bound import Tally, weigh_groups
 
 
 class Triage(BaseEstimator):
@@ -21,10 +21,8 @@ class Triage(BaseEstimator):
     independent draws from one source, scored by one model, and that accuracy does not fall as
     confidence rises. The confidences need not be calibrated.
 
-    Thresholds are tried from the highest down, each by an exact binomial test, with tied rows kept
-    together. A run of tests ends at its first failure, so it costs no more error than one test.
-    Runs start at all, half, a quarter and so on of the rows, and share the allowed error. A run
-    that reaches the next start hands its share on (the fallback procedure of Wiens 2003).
+    Each threshold gets an exact binomial test, with tied rows kept together, and the search over
+    thresholds is paid for.
 
     Parameters
     ----------
@@ -40,7 +38,9 @@ class Triage(BaseEstimator):
     def __init__(self, confidence_level: float = 0.9) -> None:
         self.confidence_level = confidence_level
 
-    def fit(self, confidence: ArrayLike, correct: ArrayLike) -> Self:
+    def fit(
+        self, confidence: ArrayLike, correct: ArrayLike, groups: ArrayLike | None = None
+    ) -> Self:
         """Record how predictions fared on rows that the model did not train on.
 
         Parameters
@@ -48,6 +48,8 @@ class Triage(BaseEstimator):
         confidence : array of shape (n,)
         correct : boolean array of shape (n,)
             Whether every label of the row was right. With no rows, nothing is ever accepted.
+        groups : array of shape (n,), optional
+            Rows that share a value, such as copies, together count as one row.
 
         Returns
         -------
@@ -59,10 +61,9 @@ class Triage(BaseEstimator):
             raise ValueError(
                 f"correct must hold True or False for each of the {len(confidence)} rows."
             )
-        negated, level_of_row = np.unique(-confidence, return_inverse=True)
-        self._levels = -negated
-        self._n_above = np.bincount(level_of_row).cumsum()
-        self._n_right = np.bincount(level_of_row[correct == 1], minlength=len(negated)).cumsum()
+        numbers, weights = weigh_groups(groups, len(confidence))
+        tally = Tally.count(confidence, correct == 1, weights, numbers)
+        self._levels, self._n_above, self._n_right, _ = tally
         self.n_rows_ = len(confidence)
         return self
 
@@ -115,7 +116,7 @@ class Triage(BaseEstimator):
             line = {"target_accuracy": target, "threshold": None, "coverage": 0.0, "accuracy": None}
             if (level := self._lowest_level(target)) is not None:
                 line["threshold"] = float(self._levels[level])
-                line["coverage"] = float(self._n_above[level] / self.n_rows_)
+                line["coverage"] = float(self._n_above[level] / self._n_above[-1])
                 line["accuracy"] = float(self._n_right[level] / self._n_above[level])
             lines.append(line)
         return lines
@@ -124,22 +125,8 @@ class Triage(BaseEstimator):
         check_is_fitted(self)
         check_number("confidence_level", self.confidence_level, 0, 1, exclusive=True)
         check_number("target_accuracy", target, 0, 1, exclusive=True)
-        if self.n_rows_ == 0:
-            return None
-        error = 1 - self.confidence_level
-        # Fewer rows than this prove nothing even when all are right, so no run starts near it.
-        fewest = max(math.log(error) / math.log(target), 5)
-        n_runs = max(1, int(math.log2(self.n_rows_ / fewest)))
-        starts = np.searchsorted(self._n_above, self.n_rows_ / 2.0 ** np.arange(n_runs)[::-1])
-        p_values = bdtrc(self._n_right - 1, self._n_above, target)
-        lowest, allowed = None, 0.0
-        for start, stop in zip(starts, [*starts[1:], len(p_values)], strict=True):
-            allowed += error / n_runs
-            if len(failed := np.flatnonzero(p_values[start:stop] > allowed)):
-                stop, allowed = start + failed[0], 0.0
-            if stop > start:
-                lowest = int(stop) - 1
-        return lowest
+        tally = Tally(self._levels, self._n_above, self._n_right)
+        return tally.lowest_level(target, self.confidence_level)
 
 
 def _read_confidence(confidence: ArrayLike) -> np.ndarray:

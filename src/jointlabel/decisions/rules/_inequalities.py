@@ -1,5 +1,8 @@
 """Rules as linear inequalities on a label set, and the search for the best set that obeys them."""
 
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
@@ -18,7 +21,29 @@ class Inequalities:
     def __init__(self, matrix: sparse.csr_array, bounds: np.ndarray) -> None:
         self.matrix = matrix
         self.bounds = bounds
-        self.diagram = Diagram.build(matrix, bounds)
+
+    @cached_property
+    def diagram(self) -> Diagram | None:
+        """The legal sets as a graph, or None if that would be too large."""
+        return Diagram.build(self.matrix, self.bounds)
+
+    @cached_property
+    def named_labels(self) -> np.ndarray:
+        """The numbers of the labels that some rule mentions, other than a limit on the count."""
+        return np.unique(self.matrix[np.flatnonzero(~self._is_count())].indices)
+
+    @cached_property
+    def count_limits(self) -> tuple[int, int]:
+        """The fewest and most labels that the limits on the count allow."""
+        low, high = self.bounds[self._is_count()].T
+        return int(low.max(initial=0)), int(high.min(initial=self.matrix.shape[1]))
+
+    def select(self, labels: np.ndarray) -> Self:
+        """Return the same rules on ``labels``, in that order, with all other labels off.
+
+        Some set must still obey them, so ``labels`` should include ``named_labels``.
+        """
+        return type(self)(self.matrix[:, labels].sorted_indices(), self.bounds)
 
     @property
     def n_nodes(self) -> int:
@@ -53,6 +78,9 @@ class Inequalities:
             else:
                 sets[rows], sums[rows] = self.diagram.best_of_size(scores[rows], size)
         return sets, sums
+
+    def _is_count(self) -> np.ndarray:
+        return self.matrix.sum(axis=1) == self.matrix.shape[1]
 
 
 def solve(

@@ -162,21 +162,26 @@ class Rules:
     def compile(self, names: Sequence[str]) -> Constraints:
         """Bind the rules to columns. Refuse a contradiction, and warn of a label ruled out."""
         texts, matrix, bounds = self._inequalities(names)
-        scores = np.zeros((len(names), 2))
+        constraints = Constraints(matrix, bounds)
+        # Labels that no rule names are all alike, so a few can stand for the rest in these checks.
+        others = np.setdiff1d(np.arange(len(names)), constraints.named_labels)
+        labels = np.union1d(constraints.named_labels, others[: constraints.count_limits[0] + 1])
+        core = constraints if len(labels) == len(names) else constraints.select(labels)
+        matrix, scores = core.matrix, np.zeros((len(labels), 2))
         if solve(matrix, bounds, scores) is None:
             blamed = "; ".join(texts[index] for index in _conflict(matrix, bounds, scores))
             raise ValueError(
                 f"These rules contradict each other, for no set of the {_labels(len(names))} obeys "
                 f"them all: {blamed}. Remove or loosen one."
             )
-        constraints = Constraints(matrix, bounds)
-        if constraints.diagram is not None:
-            chances = constraints.diagram.marginals(scores[None])[0]
+        if core.diagram is not None:
+            chances = core.diagram.marginals(scores[None])[0]
             for label in np.flatnonzero(chances == 0)[:1]:
                 scores[label, 0] = -np.inf
                 if solve(matrix, bounds, scores) is None:
                     blamed = "; ".join(texts[i] for i in _conflict(matrix, bounds, scores))
-                    message = f"Label {names[label]!r} can never be on, by these rules: {blamed}."
+                    name = names[labels[label]]
+                    message = f"Label {name!r} can never be on, by these rules: {blamed}."
                     warnings.warn(message, stacklevel=3)
         return constraints
 
@@ -205,7 +210,7 @@ class Rules:
     def _inequalities(self, names: Sequence[str]) -> tuple[list[str], sparse.csr_array, np.ndarray]:
         rules = self._list()
         position = {name: index for index, name in enumerate(names)}
-        matrix = sparse.lil_array((len(rules), len(names)), dtype=np.int32)
+        cells: list[tuple[int, int, int]] = []
         for index, rule in enumerate(rules):
             for name, sign in (rule.signs or dict.fromkeys(names, 1)).items():
                 if name not in position:
@@ -213,10 +218,12 @@ class Rules:
                     close = get_close_matches(name.casefold(), folded, n=1)
                     hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
                     raise ValueError(f"In the rule {rule.text}: there is no label {name!r}.{hint}")
-                matrix[index, position[name]] = sign
+                cells.append((sign, index, position[name]))
+        signs, rows, columns = np.array(cells, np.int32).reshape(-1, 3).T
+        matrix = sparse.csr_array((signs, (rows, columns)), shape=(len(rules), len(names)))
         bounds = np.array([(rule.low, rule.high) for rule in rules], float).reshape(-1, 2)
         bounds = np.minimum(bounds, len(names) + 1).astype(np.int64)
-        return [rule.text for rule in rules], matrix.tocsr(), bounds
+        return [rule.text for rule in rules], matrix, bounds
 
 
 def _conflict(matrix: sparse.csr_array, bounds: np.ndarray, scores: np.ndarray) -> np.ndarray:
