@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jointlabel as jl
-from jointlabel.data.features import _embedding
+from jointlabel.data.features import _embedding_files
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 TEXTS = ["I lost my card", "My wallet has gone missing", "What is the weather like? " * 200, ""]
@@ -17,7 +17,7 @@ def folder():
     for name in "huggingface_hub", "onnxruntime", "tokenizers":
         pytest.importorskip(name, reason="needs the embed extra")
     try:
-        return _embedding._locate(MODEL, None)
+        return _embedding_files.find_files(MODEL).folder
     except OSError:
         pytest.skip(f"Hugging Face is unreachable, and {MODEL} is not cached")
 

@@ -3,176 +3,205 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ...runtime import track
+from ._embedding_files import SETTINGS, ModelFiles, find_files, import_extra, reopen_files
 
-_WEIGHTS = ("onnx/model.onnx", "model.onnx")
-_SETTINGS = ("1_Pooling/config.json", "sentence_bert_config.json")
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
 _MAX_TOKENS = 256
-# Beside n-grams of length about 1.
+# The length of an embedding. The n-gram features beside it have a length of about 1.
 _LENGTH = 0.75
+# sentence-transformers' ways to pool token vectors, in the order in which it joins them. Each has
+# the flag that older models set, and a function of the vectors and their positions from 1.
+_POOLING = {
+    "cls": ("cls_token", lambda vectors, _: vectors[0]),
+    "max": ("max_tokens", lambda vectors, _: vectors.max(axis=0)),
+    "mean": ("mean_tokens", lambda vectors, _: vectors.mean(axis=0)),
+    "mean_sqrt_len_tokens": (
+        "mean_sqrt_len_tokens",
+        lambda vectors, _: vectors.sum(axis=0) / len(vectors) ** 0.5,
+    ),
+    "weightedmean": ("weightedmean_tokens", lambda vectors, at: np.average(vectors, 0, at)),
+    "lasttoken": ("lasttoken", lambda vectors, _: vectors[-1]),
+}
 
 
 class Embedder:
-    """Names one exact model. The model itself is loaded on use, and is never part of the state."""
+    """Names one exact model. The model itself is loaded on use, and is never part of the state.
 
-    def __init__(self, name: str) -> None:
-        self.name, self.revision = name, None
-        if Path(name).expanduser().is_dir():
-            self.name = str(Path(name).expanduser().resolve())
-        folder = _locate(self.name, None)
-        if folder != Path(self.name):
-            self.revision = folder.name  # The hub's cache names a folder after its commit.
-        model = _load(folder, _fingerprint(folder))
+    ``prompt`` goes before every text. The default is the model's own default prompt, if it has one.
+    """
+
+    def __init__(self, name: str, prompt: str | None = None) -> None:
+        folder = Path(name).expanduser()
+        self.name = str(folder.resolve()) if folder.is_dir() else name
+        found = find_files(self.name)
+        self.revision, self.files = found.revision, list(found.names)
+        self.max_tokens = _MAX_TOKENS
+        model = _load(found, self.max_tokens)
+        self.prompt = model.default_prompt if prompt is None else prompt
         self.checksum, self.width, self.length = model.checksum, len(model.embed("a")), _LENGTH
 
     def transform(self, texts: list[str]) -> np.ndarray:
         """Return vectors of one length, or zeros for a blank text."""
-        folder = _locate(self.name, self.revision)
-        model = _load(folder, _fingerprint(folder))
+        found = reopen_files(self.name, self.revision, self.files)
+        model = _load(found, self.max_tokens)
         if model.checksum != self.checksum:
             raise ValueError(
                 f"The embedding model {self.name} is not the one used in training: its checksum "
-                f"differs. Restore the files in {folder}, or train again."
+                f"differs. Restore the files in {found.folder}, or train again."
             )
         codes, distinct = pd.factorize(np.array([text.strip() for text in texts], dtype=object))
         vectors = np.zeros((len(distinct), self.width), dtype=np.float32)
         # One text at a time: padding or quantised weights would let a batch change its rows.
         for index, text in enumerate(track(distinct, "Embedding")):
             if text:
-                vectors[index] = self.length * _embed_once(model, text[: 40 * _MAX_TOKENS])
+                start = text[: 40 * self.max_tokens]
+                vectors[index] = self.length * _embed_once(model, start, self.prompt)
         return vectors[codes]
 
 
-@dataclass(eq=False)
 class _Model:
-    session: Any
-    tokenizer: Any
-    first_token: bool
-    checksum: str
+    """An ONNX graph with its tokenizer, run as sentence-transformers would run it."""
 
-    def embed(self, text: str) -> np.ndarray:
-        ids = np.array([self.tokenizer.encode(text).ids], dtype=np.int64)
-        offered = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        inputs = {each.name: offered[each.name] for each in self.session.get_inputs()}
-        names = [each.name for each in self.session.get_outputs()]
-        wanted = "sentence_embedding" if "sentence_embedding" in names else names[0]
-        vector = self.session.run([wanted], inputs)[0][0]
+    def __init__(self, files: ModelFiles, max_tokens: int) -> None:
+        onnxruntime = import_extra("onnxruntime")
+        import_extra("tokenizers")
+        folder, checksum = files.folder, hashlib.sha256()
+        for name in files.names:
+            with (folder / name).open("rb") as file:
+                checksum.update(hashlib.file_digest(file, "sha256").digest())
+        self.checksum = checksum.hexdigest()
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+            options.intra_op_num_threads = int(threads)
+        try:
+            settings, modules = _read_settings(files)
+            limit = min(settings.get("max_seq_length") or max_tokens, max_tokens)
+            self.tokenizer = _tokenizer(folder, limit)
+            self.session = onnxruntime.InferenceSession(
+                str(folder / files.names[0]), options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # Both libraries raise plain exceptions.
+            raise _damaged(folder, error) from error
+        self.inputs = [each.name for each in self.session.get_inputs()]
+        outputs = [each.name for each in self.session.get_outputs()]
+        self.output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+        self.pooling = _pooling_modes(settings)
+        self.pools_prompt = settings.get("include_prompt", True)
+        self.lower_case = settings.get("do_lower_case", False)
+        self.default_prompt = settings.get("prompts", {}).get(
+            settings.get("default_prompt_name"), ""
+        )
+
+        unsupported = [f"the input {name}" for name in self.inputs if name not in _inputs([0])]
+        if self.output != "sentence_embedding":
+            unsupported += [f"{mode} pooling" for mode in self.pooling if mode not in _POOLING]
+            unsupported += [
+                f"a {module} module outside its ONNX graph"
+                for module in modules
+                if module not in ("Transformer", "Pooling", "Normalize")
+            ]
+        if unsupported:
+            raise ValueError(
+                f"The embedding model in {folder} needs {unsupported[0]}, which is not supported. "
+                "Choose another model, or an export that gives sentence_embedding from the tokens."
+            )
+        try:
+            self.embed("a")
+        except Exception as error:
+            raise _damaged(folder, error) from error
+
+    def embed(self, text: str, prompt: str = "") -> np.ndarray:
+        """Return the text's vector, of length 1."""
+        ids = self._tokenise(prompt + text)
+        offered = _inputs(ids)
+        vector = self.session.run([self.output], {name: offered[name] for name in self.inputs})[0][
+            0
+        ]
         if vector.ndim == 2:
-            vector = vector[0] if self.first_token else vector.mean(axis=0)
+            first = 0 if self.pools_prompt or not prompt else self._prompt_length(prompt, ids)
+            positions = np.arange(first, len(ids)) + 1
+            vector = np.concatenate(
+                [_POOLING[mode][1](vector[first:], positions) for mode in self.pooling]
+            )
         return vector / max(np.linalg.norm(vector), 1e-12)
+
+    def _tokenise(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text.lower() if self.lower_case else text).ids
+
+    def _prompt_length(self, prompt: str, ids: list[int]) -> int:
+        """Count the prompt's tokens, without a token that closes every text."""
+        own = self._tokenise(prompt)
+        return min(len(own) - (own[-1:] == self._tokenise("")[-1:]), len(ids) - 1)
+
+
+_load = lru_cache(maxsize=2)(_Model)
 
 
 @lru_cache(maxsize=20_000)
-def _embed_once(model: _Model, text: str) -> np.ndarray:
+def _embed_once(model: _Model, text: str, prompt: str) -> np.ndarray:
     """Remember recent texts, since every fold of a small file embeds the same ones."""
-    return model.embed(text)
+    return model.embed(text, prompt)
 
 
-def _locate(name: str, revision: str | None) -> Path:
-    """Return the model's folder, downloading it if need be."""
-    if revision is None and Path(name).is_dir():
-        return Path(name)
-    if Path(name).is_absolute() or name.startswith((".", "~")):
-        raise FileNotFoundError(f"The embedding model's folder {name} does not exist.")
-    return _download(name, revision)
+def _inputs(ids: list[int]) -> dict[str, np.ndarray]:
+    """Return every input that a graph may ask for, for one text."""
+    row = np.array([ids], dtype=np.int64)
+    return {
+        "input_ids": row,
+        "attention_mask": np.ones_like(row),
+        "token_type_ids": np.zeros_like(row),
+        "position_ids": np.arange(len(ids), dtype=np.int64)[None],
+    }
 
 
-@lru_cache
-def _download(name: str, revision: str | None) -> Path:
-    hub = _import_extra("huggingface_hub")
-
-    def fetch(file: str) -> Path | None:
-        try:
-            return Path(hub.hf_hub_download(name, file, revision=revision))
-        except hub.errors.EntryNotFoundError:
-            return None
-
-    try:
-        folder = Path(hub.hf_hub_download(name, "tokenizer.json", revision=revision)).parent
-        revision = folder.name
-        any(fetch(file) for file in _WEIGHTS)
-        for file in _SETTINGS:
-            fetch(file)
-    except Exception as error:  # The hub's errors share no base class across its versions.
-        raise OSError(
-            f"Could not fetch the embedding model {name!r} from Hugging Face "
-            f"({type(error).__name__}). Check the name and the connection, or give a folder that "
-            "holds tokenizer.json and model.onnx."
-        ) from error
-    return folder
+def _read_settings(files: ModelFiles) -> tuple[dict[str, Any], list[str]]:
+    """Return the model's settings, and the class names of its modules."""
+    found = {
+        name: json.loads((files.folder / name).read_bytes())
+        for name in SETTINGS
+        if name in files.names
+    }
+    modules = [module["type"].rpartition(".")[2] for module in found.pop("modules.json", [])]
+    settings = {key: value for part in found.values() for key, value in part.items()}
+    if files.first_release:  # Its models were trained on vectors that heeded only these settings.
+        heeded = ("max_seq_length", "pooling_mode_cls_token")
+        settings = {key: settings.get(key) for key in heeded}
+    return settings, modules
 
 
-def _fingerprint(folder: Path) -> tuple[tuple[str, int, int], ...]:
-    """List the model's files, weights first, with what would show that one has changed."""
-    weights = [file for file in _WEIGHTS if (folder / file).is_file()][:1]
-    if not weights or not (folder / "tokenizer.json").is_file():
-        raise FileNotFoundError(
-            f"{folder} needs tokenizer.json, and model.onnx or onnx/model.onnx. Choose a model "
-            "with ONNX weights, such as Xenova/all-MiniLM-L6-v2."
-        )
-    files = [*weights, "tokenizer.json", f"{weights[0]}_data", *_SETTINGS]
-    stats = {file: (folder / file).stat() for file in files if (folder / file).is_file()}
-    return tuple((file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items())
+def _pooling_modes(settings: dict[str, Any]) -> list[str]:
+    flagged = [mode for mode, (flag, _) in _POOLING.items() if settings.get(f"pooling_mode_{flag}")]
+    modes = settings.get("pooling_mode") or flagged or "mean"
+    return [modes] if isinstance(modes, str) else modes
 
 
-@lru_cache(maxsize=2)
-def _load(folder: Path, files: tuple[tuple[str, int, int], ...]) -> _Model:
-    onnxruntime, tokenizers = _import_extra("onnxruntime"), _import_extra("tokenizers")
-    checksum, settings = hashlib.sha256(), {}
-    for name, *_ in files:
-        with (folder / name).open("rb") as file:
-            checksum.update(hashlib.file_digest(file, "sha256").digest())
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        options.intra_op_num_threads = int(threads)
-    try:
-        for name, *_ in files:
-            if name in _SETTINGS:
-                settings.update(json.loads((folder / name).read_bytes()))
-        tokenizer = _tokenizer(tokenizers, folder, settings.get("max_seq_length") or _MAX_TOKENS)
-        session = onnxruntime.InferenceSession(
-            str(folder / files[0][0]), options, providers=["CPUExecutionProvider"]
-        )
-        first_token = bool(settings.get("pooling_mode_cls_token"))
-        model = _Model(session, tokenizer, first_token, checksum.hexdigest())
-        model.embed("a")
-    except Exception as error:  # Both libraries raise plain exceptions.
-        raise ValueError(
-            f"{folder} is damaged, or is not a sentence-embedding model ({str(error)[:200]})."
-        ) from error
-    return model
-
-
-def _tokenizer(tokenizers: Any, folder: Path, max_tokens: int) -> Any:
+def _tokenizer(folder: Path, max_tokens: int) -> "Tokenizer":
     # Set in the description, since the library's methods for this changed in version 1.
     description = json.loads((folder / "tokenizer.json").read_bytes())
     description["padding"] = None
     description["truncation"] = {
-        "max_length": min(max_tokens, _MAX_TOKENS),
+        "max_length": max_tokens,
         "direction": "Right",
         "strategy": "LongestFirst",
         "stride": 0,
     }
-    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(description))
+    tokenizer = import_extra("tokenizers").Tokenizer.from_str(json.dumps(description))
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
-def _import_extra(name: str) -> Any:
-    try:
-        return import_module(name)
-    except ImportError as error:
-        raise ImportError(
-            f"Embeddings need {name}, from the embed extra. In a clone of jointlabel, run: "
-            'pip install ".[embed]"'
-        ) from error
+def _damaged(folder: Path, error: Exception) -> ValueError:
+    return ValueError(
+        f"{folder} is damaged, or is not a sentence-embedding model ({str(error)[:200]})."
+    )
