@@ -3,7 +3,8 @@
 import re
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_NUMBER = re.compile(r"[+-]?(\d[\d., ]*|[.,]\d+)([eE][+-]?\d+)?%?|[+-]")
+# Numbers, amounts and phone numbers, which have no name that a formula could call.
+_NUMBER = re.compile(r"[+-](?:[-\d\s.,'/()%$€£¥₹]*+(?:(?<=\d)[eE][+-]?\d+)?|\d[\d\s.,]*+[A-Z]{3})")
 
 
 def printable(text: object) -> str:

@@ -205,10 +205,14 @@ SCHEMA = [
 
     Stored("data.Layout",
            "format label_names label_columns tag_separator blank_tags columns column_kinds "
-           "conventions nominal_values numeric sparse n_features index_base"),
-    Stored("data.Dataset", "name X Y feature_names label_names layout split"),
+           "conventions nominal_values numeric sparse n_features index_base",
+           later={"label_ids": [], "options": {}}),
+    Stored("data.Dataset", "name X Y feature_names label_names layout split",
+           later={"row_numbers": (), "left_out": {}, "label_descriptions": {}, "n_blank_rows": 0,
+                  "_untagged": None}),
     Stored("data.ReadOptions",
-           "separator encoding decimal date_order sheet header_row tag_separator blank_tags"),
+           "separator encoding decimal date_order sheet header_row tag_separator blank_tags",
+           later={"label_names": None, "merge_by": None, "unknown_value": None}),
     Stored("data.features.Embedder", "name revision checksum width length",
            later={"max_tokens": 256}),
     Stored("data.features.NumberEncoder", "has_gaps convention centre spread mean scale"),
