@@ -101,6 +101,7 @@ SCHEMA = [
     Stored("learners.RoundedMap", "n_features columns codes steps intercept"),
     Stored("learners.Neighbours", "rows scale origin"),
     Stored("learners.EstimatorBank", "models constants context_mask"),
+    Stored("learners.neural.TextClassifier", "settings weights head bias"),
     Stored("learners.RidgeModel", "map alpha residual_variance"),
 
     Stored("metrics.Metric", "name title needs is_loss is_share"),
@@ -111,6 +112,14 @@ SCHEMA = [
     Stored("splits.IterativeShuffleSplit", "n_splits test_size train_size random_state"),
 
     Stored("models.MultiLabelModel", "classes_ label_names_ n_features_in_ feature_names_in_"),
+    Stored("models.HoldsOutRows", "thresholds_"),
+    Stored("models.entropy.LogitBlend", "weights offsets"),
+    Stored("models.entropy.LogitJoint", "blend prior slack calibration"),
+    Stored("models.entropy.FromProbabilities",
+           "prior objective random_state _logit_joint held_out_confidence_ held_out_correct_"),
+    Stored("models.entropy.FineTuned",
+           "model embed columns time_budget objective n_jobs random_state features_ "
+           "_other_features _bank _classifier _logit_joint"),
     Stored("models.Method", "path summary preset"),
     Stored("models.auto.Auto",
            "time_budget objective n_jobs random_state estimator_ _voters _blend members_ "
@@ -214,7 +223,7 @@ SCHEMA = [
            "separator encoding decimal date_order sheet header_row tag_separator blank_tags",
            later={"label_names": None, "merge_by": None, "unknown_value": None}),
     Stored("data.features.Embedder", "name revision checksum width length",
-           later={"max_tokens": 256}),
+           later={"max_tokens": 256, "files": None, "prompt": ""}),
     Stored("data.features.NumberEncoder", "has_gaps convention centre spread mean scale"),
     Stored("data.features.DateEncoder", "has_gaps convention has_seasons has_times first last"),
     Stored("data.features.CategoryEncoder", "yes_no values"),
