@@ -13,14 +13,18 @@ from ._held_out import (
     take_optional,
 )
 from ._splitters import IterativeKFold, IterativeShuffleSplit, train_test_split
+from .copies import Copies, find_copies, fingerprint_rows
 
 __all__ = [
+    "Copies",
     "CrossValidation",
     "Groups",
     "IterativeKFold",
     "IterativeShuffleSplit",
     "Split",
     "cross_fit",
+    "find_copies",
+    "fingerprint_rows",
     "hold_out",
     "in_row_order",
     "make_folds",

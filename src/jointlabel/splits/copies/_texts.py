@@ -1,0 +1,113 @@
+"""Comparing texts by their runs of three words, known as shingles (Broder 1997).
+
+A shingle that many different texts share belongs to a template or a signature, and is no evidence.
+Leaving those out also keeps the search linear, since a rare shingle leads to few other texts.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+from zlib import crc32
+
+import numpy as np
+from scipy import sparse
+
+from ...runtime import row_chunks
+
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces, so each letter stands for a word.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]|[\u2600-\u27bf\U0001f300-\U0001faff]")
+# Mail programs' marks for a reply or a forward, in several languages.
+_REPLY_MARKS = re.compile(r"^(\W*(re|fwd?|aw|wg|sv|vs|tr|rv|res|enc|antw)\s*(\[\d+\])?\s*:)+")
+_MAX_LETTERS = 5000
+_CHUNK_ROWS = 2000
+_MAX_TEXTS_PER_SHINGLE = 30
+_MIN_SHARED = 0.75
+# So many shared shingles settle the matter, whatever else the longer text holds.
+_LONG_PASSAGE = 12
+_MIN_SHARE_OF_LONGER = 0.4
+_MULTIPLIER = np.uint32(0x9E3779B1)
+
+
+def normalise(text: str) -> str:
+    """Return a text's words, without case, punctuation, or marks such as "RE:"."""
+    return " ".join(_WORD.findall(_REPLY_MARKS.sub("", text.casefold())))
+
+
+def hash_words(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Return a 32-bit hash of each word of normalised texts, and where each text's words start."""
+    hashes, lengths = [np.empty(0, np.uint32)], [0]
+    for start in range(0, len(texts), _CHUNK_ROWS):
+        words = [
+            text[:_MAX_LETTERS].encode().split() for text in texts[start : start + _CHUNK_ROWS]
+        ]
+        hashes.append(np.fromiter(map(crc32, chain.from_iterable(words)), np.uint32))
+        lengths += map(len, words)
+    return np.concatenate(hashes), np.cumsum(lengths)
+
+
+def text_surprise(words: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Return minus the log-probability of each text, were its words drawn independently."""
+    counts = _count_by_hash(words, len(words))
+    surprise = []
+    for chunk, offsets in _in_chunks(words, starts):
+        totals = np.r_[0, np.cumsum(np.log(len(words) / counts[chunk % len(counts)]))]
+        surprise.append(np.diff(totals[offsets]))
+    return np.concatenate(surprise)
+
+
+def similar_texts(words: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Return pairs (P, 2) of distinct texts, of which the second holds most of the first."""
+    every = sparse.vstack([_shingles(*chunk) for chunk in _in_chunks(words, starts)], format="csr")
+    n_texts, n_every = every.shape[0], np.diff(every.indptr)
+    counts = _count_by_hash(every.indices, 4 * every.nnz)
+    n_holders = counts.clip(max=255).astype(np.uint8)[every.indices % len(counts)]
+    n_rare = np.diff(_keep_cells(every, n_holders <= _MAX_TEXTS_PER_SHINGLE).indptr)
+    # Only a shingle that occurs twice can link two texts, and most occur once.
+    links = _keep_cells(every, (n_holders > 1) & (n_holders <= _MAX_TEXTS_PER_SHINGLE))
+    columns, numbers = np.unique(links.indices, return_inverse=True)
+    cells = (np.ones(links.nnz, np.int16), numbers, links.indptr)
+    links = sparse.csr_array(cells, shape=(n_texts, len(columns)))
+    holders = links.T.tocsr()
+
+    pairs = [np.empty((0, 2), np.intp)]
+    hopeful = np.flatnonzero((n_rare > 0) & (np.diff(links.indptr) >= _MIN_SHARED * n_rare))
+    for chunk in row_chunks(len(hopeful), 16.0 * _MAX_TEXTS_PER_SHINGLE * n_every.mean()):
+        overlap = (links[hopeful[chunk]] @ holders).tocoo()
+        inner, outer, shared = hopeful[chunk][overlap.row], overlap.col, overlap.data
+        is_long = shared >= _LONG_PASSAGE
+        likely = (inner != outer) & (shared >= _MIN_SHARED * n_rare[inner])
+        likely &= is_long | (shared >= _MIN_SHARE_OF_LONGER * n_rare[outer])
+        # A few rare shingles can agree by chance, so a short text must be held in full.
+        short = np.flatnonzero(likely & ~is_long)
+        in_common = (every[inner[short]] * every[outer[short]]).sum(axis=1)
+        likely[short] = in_common == n_every[inner[short]]
+        pairs.append(np.column_stack([inner, outer])[likely])
+    return np.concatenate(pairs)
+
+
+def _in_chunks(words: np.ndarray, starts: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    edges = (starts[row : row + _CHUNK_ROWS + 1] for row in range(0, len(starts) - 1, _CHUNK_ROWS))
+    return [(words[edge[0] : edge[-1]], edge - edge[0]) for edge in edges]
+
+
+def _shingles(words: np.ndarray, starts: np.ndarray) -> sparse.csr_array:
+    """Return a row of booleans for each text, with a column for each hash of three words."""
+    hashes = (words[:-2] * _MULTIPLIER + words[1:-1]) * _MULTIPLIER + words[2:]
+    texts = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+    inside = texts[:-2] == texts[2:]
+    cells = (texts[:-2][inside], (hashes[inside] % (2**31 - 1)).astype(np.int32))
+    return sparse.csr_array((inside[inside], cells), shape=(len(starts) - 1, 2**31 - 1))
+
+
+def _count_by_hash(hashes: np.ndarray, n_slots: int) -> np.ndarray:
+    """Count hashes in a table of bounded size, where a hash's slot is its remainder."""
+    counts = np.zeros(int(np.clip(n_slots, 2**16, 2**26)) + 1, np.int32)
+    np.add.at(counts, hashes % len(counts), np.int32(1))
+    return counts
+
+
+def _keep_cells(matrix: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array:
+    part = sparse.csr_array((kept, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+    part.eliminate_zeros()
+    return part
