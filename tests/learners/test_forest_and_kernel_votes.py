@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import normalize, scale
 from sklearn.tree import ExtraTreeRegressor
 
 from jointlabel.learners._forest import Trees
@@ -33,6 +33,24 @@ def test_left_out_votes_equal_refitting_without_the_row(kernel):
     assert_allclose(
         left_out[:1], peer.fit(gram[1:, 1:], ONE_HOT[1:]).predict(gram[:1, 1:]), atol=1e-5
     )
+
+
+def test_a_whole_group_is_left_out():
+    groups, distances = np.arange(40) % 15, KernelSpace(X).distances(X)
+    machine, left_out = KernelVotes.fit("wide", distances, CLASSES, ONE_HOT, groups)
+    gram, inside = 1 + np.exp(-0.5 * distances), groups == 2
+    peer = KernelRidge(machine.ridge, kernel="precomputed")
+    peer.fit(gram[~inside][:, ~inside], ONE_HOT[~inside])
+    assert_allclose(left_out[inside], peer.predict(gram[inside][:, ~inside]), atol=1e-5)
+
+
+def test_long_sparse_rows_are_measured_by_their_largest_values():
+    rng = np.random.default_rng(0)
+    rows = rng.random((30, 9000)) * (rng.random((30, 9000)) < np.linspace(0, 0.3, 9000))
+    kept = normalize(np.where(rows >= np.sort(rows)[:, [-1024]], rows, 0))
+    squared = cdist(kept, kept, "sqeuclidean")
+    rows = sparse.csr_array(rows)
+    assert_allclose(KernelSpace(rows).distances(rows), squared / squared.mean(), atol=1e-5)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -1,29 +1,37 @@
 """Kernel ridge regression on class indicators, with exact leave-one-out answers for free."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import row_norms
 
-from ..runtime import Matrix
+from ..runtime import Matrix, row_chunks, track
+from ..splits import Groups
 
 # Each is exp(-rate * d ** power), with d the squared distance over its mean between training rows.
 KERNELS = {"wide": (0.5, 1.0), "narrow": (3.0, 0.5)}
 _RIDGES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 _MAX_TUNING_ROWS = 700
 _MAX_DEVIATIONS = 8.0
+_MAX_VALUES = 1024
+# A sparse product costs the square of a column's fill, so fuller columns are multiplied densely.
+_DENSE_FILL = 0.15
+_PART_ROWS = 500
 
 
 class KernelSpace:
     """Training rows, scaled so that distances mean something.
 
-    Dense columns are standardised. Sparse rows, which are mostly counts, get unit length.
+    Dense columns are standardised. Sparse rows, which are mostly counts, keep their largest
+    values and get unit length, so that a long document costs no more than a page.
     """
 
     def __init__(self, X: Matrix) -> None:
         self.max_deviations = _MAX_DEVIATIONS
+        self.max_values: int | None = _MAX_VALUES
         self.centre = self.spread = None
         if not sparse.issparse(X):
             self.centre, spread = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
@@ -35,16 +43,47 @@ class KernelSpace:
 
     def distances(self, X: Matrix) -> np.ndarray:
         """Return the relative squared distances (n, n_training_rows)."""
-        rows, training = self._scale(X).astype(float), self.rows.astype(float)
-        distances = euclidean_distances(rows, training, squared=True)
+        training, training_norms = self._split_rows
+        distances = np.empty((X.shape[0], len(training_norms)))
+        for part in track(row_chunks(X.shape[0], 0, _PART_ROWS), "Measuring distances"):
+            rows = self._scale(X[part]).astype(float)
+            products = training.products(rows)
+            distances[part] = row_norms(rows, squared=True)[:, None] - 2 * products + training_norms
+        np.maximum(distances, 0, out=distances)
         distances /= self.mean_distance
         return distances
 
+    @cached_property
+    def _split_rows(self) -> tuple["_Columns", np.ndarray]:
+        rows = self.rows.astype(float)
+        return _Columns(rows), row_norms(rows, squared=True)
+
     def _scale(self, X: Matrix) -> Matrix:
         if self.centre is None:
-            return normalize(sparse.csr_array(X, dtype=float)).astype(np.float32)
+            rows = _largest_values(sparse.csr_array(X), self.max_values)
+            return normalize(rows.astype(float)).astype(np.float32)
         scores = ((X.toarray() if sparse.issparse(X) else X) - self.centre) / self.spread
         return scores.clip(-self.max_deviations, self.max_deviations).astype(np.float32)
+
+
+class _Columns:
+    """Rows arranged for products with other rows: full columns dense, and the rest sparse."""
+
+    def __init__(self, rows: Matrix) -> None:
+        if sparse.issparse(rows):
+            is_full = (
+                np.bincount(rows.indices, minlength=rows.shape[1]) > _DENSE_FILL * rows.shape[0]
+            )
+            self.full = np.flatnonzero(is_full)
+            self.dense, self.rest = rows[:, self.full].toarray().T, (rows * ~is_full).T.tocsr()
+            self.rest.eliminate_zeros()
+        else:
+            self.dense, self.rest = rows.T, None
+
+    def products(self, others: Matrix) -> np.ndarray:
+        if self.rest is None:
+            return others @ self.dense
+        return others[:, self.full].toarray() @ self.dense + (others @ self.rest).toarray()
 
 
 @dataclass(eq=False)
@@ -57,25 +96,31 @@ class KernelVotes:
 
     @classmethod
     def fit(
-        cls, kernel: str, distances: np.ndarray, classes: np.ndarray, labels: np.ndarray
+        cls,
+        kernel: str,
+        distances: np.ndarray,
+        classes: np.ndarray,
+        labels: np.ndarray,
+        groups: Groups = None,
     ) -> tuple["KernelVotes", np.ndarray]:
-        """Fit class numbers (n,), and also return each row's votes (n, C) when it is left out.
+        """Fit class numbers (n,), and also return each row's votes (n, C) with its group left out.
 
         The ridge is the one that best predicts ``labels`` (n, L) in the first rows, so the rows
         should come in random order.
         """
         gram = _similarities(kernel, distances)
+        groups = np.arange(len(classes)) if groups is None else groups
         first = slice(_MAX_TUNING_ROWS)
-        ridge = _choose_ridge(gram[first, first], labels[first])
+        ridge = _choose_ridge(gram[first, first], labels[first], groups[first])
         gram[np.diag_indices_from(gram)] += ridge
         factor = linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
         targets = classes[:, None] == np.arange(classes.max() + 1)
         dual = linalg.cho_solve((factor, True), targets.astype(float), check_finite=False)
         inverse_factor, _ = linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)
-        inverse_diagonal = np.einsum("ij,ij->j", inverse_factor, inverse_factor)
-        left_out = (targets - dual / inverse_diagonal[:, None]).astype(np.float32)
-        # Rounding must not betray a class that only the row itself has.
-        alone = np.flatnonzero(np.bincount(classes)[classes] == 1)
+        left_out = (targets - _left_out_errors(inverse_factor, dual, groups)).astype(np.float32)
+        # Rounding must not betray a class that only the row's own group has.
+        classes_of_groups = np.unique(np.column_stack([classes, groups]), axis=0)[:, 0]
+        alone = np.flatnonzero(np.bincount(classes_of_groups)[classes] == 1)
         left_out[alone, classes[alone]] = 0.0
         return cls(kernel, ridge, dual.astype(np.float32)), left_out
 
@@ -93,13 +138,37 @@ def _similarities(kernel: str, distances: np.ndarray) -> np.ndarray:
     return values
 
 
-def _choose_ridge(gram: np.ndarray, labels: np.ndarray) -> float:
+def _largest_values(X: sparse.csr_array, count: int | None) -> sparse.csr_array:
+    """Keep the ``count`` values of each row that are furthest from zero."""
+    if count is None or not len(long_rows := np.flatnonzero(np.diff(X.indptr) > count)):
+        return X
+    X = X.copy()
+    for row in long_rows:
+        values = X.data[X.indptr[row] : X.indptr[row + 1]]
+        values[np.argsort(-np.abs(values), kind="stable")[count:]] = 0
+    X.eliminate_zeros()
+    return X
+
+
+def _left_out_errors(root: np.ndarray, dual: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return each row's error (n, T), were its group left out of the regression.
+
+    ``root.T @ root`` is the inverse of the penalised Gram matrix. A group's errors are its dual
+    weights, divided by its own block of that inverse.
+    """
+    errors = dual / np.einsum("ij,ij->j", root, root)[:, None]
+    numbers, sizes = np.unique(groups, return_counts=True)
+    for number in numbers[sizes > 1]:
+        rows = np.flatnonzero(groups == number)
+        errors[rows] = np.linalg.solve(root[:, rows].T @ root[:, rows], dual[rows])
+    return errors
+
+
+def _choose_ridge(gram: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> float:
     values, vectors = linalg.eigh(gram, driver="evd")
-    projected = vectors.T @ labels
 
     def left_out_error(ridge: float) -> float:
-        scaled = vectors / (values + ridge)
-        residuals = scaled @ projected / (scaled * vectors).sum(axis=1, keepdims=True)
-        return float((residuals**2).sum())
+        root = (vectors / np.sqrt(values + ridge)).T
+        return float((_left_out_errors(root, root.T @ (root @ labels), groups) ** 2).sum())
 
     return min(_RIDGES, key=left_out_error)
