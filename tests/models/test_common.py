@@ -96,6 +96,9 @@ def test_one_pass_gives_what_the_separate_calls_do(name):
     answer = fitted(name).answer(X[:9], marginals=True)
     assert_array_equal(answer.sets.toarray(), fitted(name).predict(X[:9]))
     assert_allclose(answer.marginals, fitted(name).predict_proba(X[:9]), atol=1e-9)
+    labels, chances = fitted(name).predict_top(X[:9], 2)
+    assert_allclose(chances, -np.sort(-answer.marginals)[:, :2], atol=1e-9)
+    assert_allclose(chances, np.take_along_axis(answer.marginals, labels.astype(int), 1), atol=1e-9)
     assert fitted(name).answer(X[:0]).sets.shape == (0, 3)
 
 

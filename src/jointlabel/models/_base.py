@@ -21,6 +21,7 @@ from ..maxent import warn_unconverged
 from ..runtime import (
     Rows,
     check_choice,
+    check_number,
     count_rows,
     require_memory,
     row_chunks,
@@ -121,6 +122,25 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         list of n lists of names
         """
         return Labels(self.answer(X).sets, self.label_names_).to_lists()
+
+    def predict_top(self, X: Rows, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
+        """Give each row's ``k`` likeliest labels, best first, or all if there are fewer.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, m)
+        k : int, default=5
+
+        Returns
+        -------
+        labels : ndarray of shape (n, k)
+            The labels' names.
+        probabilities : ndarray of shape (n, k)
+        """
+        check_number("k", k, 1, integer=True)
+        answer = self.answer(X, top_labels=k)
+        chances = np.clip(answer.top_probabilities, _PROBABILITY_FLOOR, 1 - _PROBABILITY_FLOOR)
+        return np.array(self.label_names_, object)[answer.top_labels], chances
 
     def answer(
         self,

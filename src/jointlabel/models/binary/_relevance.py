@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from ...distributions import Independent
-from ...learners import Learner, fit_bank
+from ...learners import Learner, LinearBank, LinearMap, fit_bank
 from ...runtime import Rows, Seed
 from ...splits import Groups
 from .._base import JointModel, TakesWeights
@@ -39,6 +39,10 @@ class BinaryRelevance(TakesWeights, JointModel):
         self.objective = objective
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def label_weights(self) -> LinearMap | None:
+        """Return the labels' log-odds as a linear function of X, or None if they are not one."""
+        return self._bank.features if isinstance(self._bank, LinearBank) else None
 
     def _fit(
         self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
