@@ -350,13 +350,6 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
     def _proba_chunk(self, X: Any) -> tuple[np.ndarray, int]:
         return self._predict_proba(X), 0
 
-    def _answer(self, query: str, X: Any, dtype: type) -> np.ndarray:
-        return (
-            self.answer(X).sets.toarray()
-            if query == "_predict"
-            else self.predict_proba(X)[:, -len(self.label_names_) :]
-        )
-
 
 class JointModel(MultiLabelModel):
     """A method with a distribution over label sets. A subclass writes ``_fit`` and ``_joint``."""
@@ -383,10 +376,6 @@ class JointModel(MultiLabelModel):
     def _choose_sets(self, joint: LabelDistribution) -> np.ndarray | None:
         """Return sets (n, L) found the method's own way, or None to serve ``objective``."""
         return None
-
-    def _decode(self, joint: LabelDistribution) -> np.ndarray:
-        sets = self._choose_sets(joint)
-        return joint.decide(self.objective) if sets is None else sets
 
     def _predict_proba(self, X: Any) -> np.ndarray:
         return self._joint(X).marginals()
