@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ...runtime import Rows, count_rows, take_rows
+from ...runtime import Rows, count_rows
 from .._held_out import number_groups
 from ._points import similar_points
-from ._rows import Cells, as_points, discrete_keys, read_cells, value_surprise, without_identifiers
+from ._rows import Cells, as_points, is_surprising, read_cells
 from ._texts import hash_words, similar_texts, text_surprise
 
 # A row is distinctive if chance would give it a twin with a probability under exp(-margin).
@@ -90,7 +90,7 @@ def find_copies(
         raise ValueError(f"groups has {len(groups)} values, but X has {n_rows} rows.")
     if not n_rows:
         return Copies(np.empty(0, int), np.empty(0, int), np.empty(0, bool))
-    exact, near, distinctive = _match(without_identifiers(read_cells(X, kinds)))
+    exact, near, distinctive = _match(read_cells(X, kinds).without_identifiers())
     originals = _first_connected(n_rows, _links(exact), near)
     n_variants = np.bincount(originals, exact == np.arange(n_rows))
     originals = np.where(n_variants[originals] > _MAX_VARIANTS, exact, originals)
@@ -118,11 +118,11 @@ def _match(cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if cells.values.shape[1] and len(rest := np.flatnonzero(~by_text)):
         first = _first_equal(cells.keys()[rest])
         rows, values_of_row = np.unique(rest[first], return_inverse=True)
-        values = take_rows(cells.values, rows)
-        is_rare = value_surprise(values) > np.log(len(rows)) + _VALUE_MARGIN
+        values = cells.values if len(rows) == len(exact) else cells.values[rows]
+        is_rare = is_surprising(values, np.log(len(rows)) + _VALUE_MARGIN)
         close = rows[is_rare][similar_points(as_points(values)[is_rare])]
         if len(close):
-            first_keys, second_keys = discrete_keys(cells)[close.T]
+            first_keys, second_keys = cells.discrete_keys()[close.T]
             pairs = np.vstack([pairs, close[first_keys == second_keys]])
         exact[rest], distinctive[rest] = rest[first], is_rare[values_of_row]
     return exact, pairs, distinctive

@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ...runtime import Rows, row_chunks
+from ...runtime import Matrix, Rows, row_chunks
 from ._texts import normalise
 
 _MAX_AXES = 64
 _MIN_ID_ROWS = 20
 _MAX_LEVELS = 50
+_LARGEST = 1e15
 
 
 class Cells(NamedTuple):
-    """Each row's normalised text, and its numbers and categories, which may be sparse."""
+    """Each row's normalised text (n,), and its values (n, m). A category is a hash of its name."""
 
     texts: np.ndarray
-    values: pd.DataFrame | sparse.csr_array
+    values: Matrix
+    is_category: np.ndarray
 
     def text_keys(self) -> np.ndarray:
         """Return a 64-bit hash of each row's text."""
@@ -27,101 +29,109 @@ class Cells(NamedTuple):
 
     def keys(self) -> np.ndarray:
         """Return a 64-bit hash of each whole row, which does not depend on the other rows."""
-        keys, values = self.text_keys(), self.values
-        if isinstance(values, pd.DataFrame):
-            if values.shape[1]:
-                keys += pd.util.hash_pandas_object(values, index=False).to_numpy()
-            return keys
-        for rows in row_chunks(len(keys), 64.0 * values.nnz / max(len(keys), 1)):
-            part = values[rows]
-            bits = part.data.astype(np.float32).view(np.uint32).astype(np.uint64)
-            cells = pd.util.hash_array(bits << np.uint64(32) | part.indices.astype(np.uint64))
-            keys[rows] += np.diff(np.r_[np.uint64(0), np.cumsum(cells)][part.indptr])
+        keys = self.text_keys()
+        for rows in row_chunks(len(keys), 64.0 * self.values.size / max(len(keys), 1)):
+            part = sparse.csr_array(_finite(self.values[rows], gap=-_LARGEST))
+            bits = part.data.view(np.uint32).astype(np.uint64)
+            hashes = pd.util.hash_array(bits << np.uint64(32) | part.indices.astype(np.uint64))
+            keys[rows] += np.diff(np.r_[np.uint64(0), np.cumsum(hashes)][part.indptr])
         return keys
+
+    def discrete_keys(self) -> np.ndarray:
+        """Hash what a near copy leaves as it was: text, categories and numbers with few levels."""
+        if sparse.issparse(self.values):
+            return self.text_keys()
+        n_levels = np.array([len(pd.unique(column)) for column in self.values.T])
+        is_discrete = self.is_category | (n_levels <= min(_MAX_LEVELS, len(self.texts) / 3))
+        return self._keep_columns(is_discrete).keys()
+
+    def without_identifiers(self) -> "Cells":
+        """Drop columns of whole numbers that never repeat, since a copy may be renumbered."""
+        if sparse.issparse(self.values) or len(self.texts) < _MIN_ID_ROWS:
+            return self
+        is_id = ~self.is_category & _is_whole(self.values[:_MIN_ID_ROWS])
+        for place in np.flatnonzero(is_id):
+            column = self.values[:, place]
+            is_id[place] = _is_whole(column) and len(pd.unique(column)) == len(column)
+        return self._keep_columns(~is_id) if is_id.any() and not is_id.all() else self
+
+    def _keep_columns(self, kept: np.ndarray) -> "Cells":
+        return Cells(self.texts, self.values[:, kept], self.is_category[kept])
 
 
 def read_cells(X: Rows, kinds: Mapping[str, str] | None) -> Cells:
     """Sort the columns into texts and values, and drop those of any other kind."""
     if sparse.issparse(X):
-        matrix = sparse.csr_array(X)
-        if matrix.shape[1] > _MAX_AXES:
-            return Cells(np.full(matrix.shape[0], "", object), matrix)
-        X = matrix.toarray()
+        X = sparse.csr_array(X)
+        X = X if X.shape[1] > _MAX_AXES else X.toarray()
+    if sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"):
+        return Cells(np.full(X.shape[0], "", object), X, np.zeros(X.shape[1], bool))
     table = pd.DataFrame(X)
-    texts, values = [], {}
-    for place, (name, column) in enumerate(table.items()):
-        kind = _kind_by_type(column) if kinds is None else kinds.get(name, kinds.get(str(name)))
+    texts, values, is_category = [], [], []
+    for name, column in table.items():
+        kind = _kind_by_type(column) if kinds is None else kinds.get(str(name))
         if kind == "text":
-            texts.append([normalise(cell) for cell in _as_text(column).tolist()])
-        elif kind == "number" and (numbers := _as_numbers(column)) is not None:
-            values[place] = numbers
+            texts.append(map(normalise, _as_text(column)))
         elif kind in ("number", "category"):
-            values[place] = _as_text(column).str.strip().str.casefold().to_numpy(object)
+            numbers = _as_numbers(column) if kind == "number" else None
+            values.append(_hash_names(column) if numbers is None else numbers)
+            is_category.append(numbers is None)
     joined = np.full(len(table), "", object)
     if texts:
-        joined[:] = (
-            texts[0] if len(texts) == 1 else [" ".join(row) for row in zip(*texts, strict=True)]
-        )
-    return Cells(joined, pd.DataFrame(values, index=range(len(table))))
+        joined[:] = [" ".join(row) for row in zip(*texts, strict=True)]
+    matrix = np.array(values).reshape(len(values), len(table)).T
+    return Cells(joined, matrix, np.array(is_category, bool))
 
 
-def without_identifiers(cells: Cells) -> Cells:
-    """Drop columns of whole numbers that never repeat, since a copy may have been renumbered."""
-    values = cells.values
-    if not isinstance(values, pd.DataFrame) or len(values) < _MIN_ID_ROWS:
-        return cells
-    numbers = values.select_dtypes("number").items()
-    ids = [name for name, column in numbers if (column % 1 == 0).all() and column.is_unique]
-    return cells._replace(values=values.drop(columns=ids)) if len(ids) < values.shape[1] else cells
-
-
-def discrete_keys(cells: Cells) -> np.ndarray:
-    """Hash what even a near copy leaves as it was: text, categories and numbers with few levels."""
-    if not isinstance(values := cells.values, pd.DataFrame):
-        return cells.text_keys()
-    is_discrete = (values.dtypes != np.float64) | (
-        values.nunique() <= min(_MAX_LEVELS, len(values) / 3)
-    )
-    return cells._replace(values=values.loc[:, is_discrete]).keys()
-
-
-def value_surprise(values: pd.DataFrame | sparse.csr_array) -> np.ndarray:
-    """Return minus the log-probability of each row, were its cells drawn independently."""
+def is_surprising(values: Matrix, limit: float) -> np.ndarray:
+    """Mark the rows whose log-probability is under ``-limit``, were cells drawn independently."""
     n_rows = values.shape[0]
-    if not isinstance(values, pd.DataFrame):
+    if sparse.issparse(values):
         counts = np.bincount(values.indices, minlength=values.shape[1])
-        return (values != 0) @ np.log(n_rows / np.maximum(counts, 1)).astype(np.float32)
+        return (values != 0) @ np.log(n_rows / np.maximum(counts, 1)).astype(np.float32) > limit
     surprise = np.zeros(n_rows)
-    for _, column in values.items():
+    for column in values.T:
         codes, _ = pd.factorize(column, use_na_sentinel=False)
         surprise += np.log(n_rows / np.bincount(codes))[codes]
-    return surprise
+        if surprise.min() > limit:
+            break
+    return surprise > limit
 
 
-def as_points(values: pd.DataFrame | sparse.csr_array) -> np.ndarray:
+def as_points(values: Matrix) -> np.ndarray:
     """Return points (n, d) whose distances follow those of the rows, with at most 64 axes.
 
-    Numbers are standardised, and each category is a random point. Further columns are added to
-    the same axes with random signs, which keeps distances about as they were.
+    Dense columns are standardised. Further columns are added to the same axes with random signs,
+    which keeps distances about as they were.
     """
-    rng = np.random.default_rng(0)
     n_rows, n_columns = values.shape
-    signs, axes = rng.choice(np.float32([-1, 1]), n_columns), np.arange(n_columns) % _MAX_AXES
-    if not isinstance(values, pd.DataFrame):
-        folding = sparse.csr_array((signs, axes, np.arange(n_columns + 1)), (n_columns, _MAX_AXES))
-        points = np.empty((n_rows, _MAX_AXES), np.float32)
-        for rows in row_chunks(n_rows, 32.0 * (_MAX_AXES + values.nnz / n_rows)):
-            points[rows] = np.nan_to_num((values[rows] @ folding).toarray()).clip(-1e15, 1e15)
-        return points
-    points = np.zeros((n_rows, min(n_columns, _MAX_AXES)), np.float32)
-    for axis, sign, (_, column) in zip(axes, signs, values.items(), strict=False):
-        if column.dtype.kind == "f":
-            scores = ((column - column.mean()) / column.std()).fillna(0)
-            points[:, axis] += sign * scores.to_numpy()
+    weights, centre = np.random.default_rng(0).choice([-1.0, 1.0], n_columns), None
+    if not sparse.issparse(values):
+        sample = _finite(values[:: n_rows // 10_000 + 1], gap=np.nan).astype(float)
+        sample[:, np.isnan(sample).all(axis=0)] = 0
+        centre, spread = np.nanmean(sample, axis=0), np.nanstd(sample, axis=0)
+        weights /= np.where(spread > 0, spread, np.inf)
+    axes = np.arange(n_columns) % _MAX_AXES
+    folding = sparse.csr_array((weights, axes, np.arange(n_columns + 1)))
+    points = np.empty((n_rows, folding.shape[1]), np.float32)
+    for rows in row_chunks(n_rows, 32.0 * (_MAX_AXES + values.size / n_rows)):
+        if centre is None:
+            points[rows] = (_finite(values[rows], gap=0) @ folding).toarray()
         else:
-            codes, distinct = pd.factorize(column)
-            points[:, axis] += rng.normal(size=len(distinct))[codes]
-    return points
+            points[rows] = _finite(values[rows] - centre, gap=0) @ folding
+    return points.clip(-_LARGEST, _LARGEST, out=points)
+
+
+def _finite(values: Matrix, gap: float) -> Matrix:
+    """Return float32 values, with huge ones cut short and ``gap`` for NaN."""
+    if sparse.issparse(values):
+        cells = (_finite(values.data, gap), values.indices, values.indptr)
+        return sparse.csr_array(cells, values.shape)
+    return np.nan_to_num(values.astype(float).clip(-_LARGEST, _LARGEST), nan=gap).astype(np.float32)
+
+
+def _is_whole(values: np.ndarray) -> np.ndarray:
+    return (np.floor(values) == values).all(axis=0)
 
 
 def _kind_by_type(column: pd.Series) -> str:
@@ -130,13 +140,18 @@ def _kind_by_type(column: pd.Series) -> str:
     return {"M": "date", "O": "text", "U": "text"}.get(column.dtype.kind, "number")
 
 
-def _as_text(column: pd.Series) -> pd.Series:
-    return column.astype(object).where(column.notna(), "").map(str).astype(object)
+def _as_text(column: pd.Series) -> list[str]:
+    return list(map(str, column.to_numpy(object, na_value="")))
 
 
 def _as_numbers(column: pd.Series) -> np.ndarray | None:
     """Return floats with NaN for gaps, or None if the numbers are written in some local style."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(float, na_value=np.nan)
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    if column.dtype.kind == "O" and np.isnan(numbers).sum() > column.isna().sum() + len(column) / 2:
-        return None
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+    return None if np.isnan(numbers).sum() > column.isna().sum() + len(column) / 2 else numbers
+
+
+def _hash_names(column: pd.Series) -> np.ndarray:
+    names = np.array([name.strip().casefold() for name in _as_text(column)], object)
+    return (pd.util.hash_array(names) % 2**24).astype(float)
