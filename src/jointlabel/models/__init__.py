@@ -3,6 +3,7 @@
 from ._base import HeldOut, HoldsOutRows, JointModel, MultiLabelModel, TakesWeights
 from ._out_of_fold import out_of_fold
 from ._registry import METHODS, list_methods, make_model
+from ._validation import groups_for
 
 __all__ = [
     "METHODS",
@@ -11,6 +12,7 @@ __all__ = [
     "JointModel",
     "MultiLabelModel",
     "TakesWeights",
+    "groups_for",
     "list_methods",
     "make_model",
     "out_of_fold",
