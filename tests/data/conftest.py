@@ -1,4 +1,7 @@
+import pandas as pd
 import pytest
+
+import jointlabel as jl
 
 
 @pytest.fixture
@@ -11,3 +14,15 @@ def save(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def read(save):
+    """Read a CSV file that has these label columns, or these cells in a column "tags"."""
+
+    def run(columns, labels="tags", **options):
+        table = pd.DataFrame(columns if isinstance(columns, dict) else {"tags": columns})
+        table.insert(0, "text", "hello")
+        return jl.read(save("t.csv", table.to_csv(index=False)), labels, **options)
+
+    return run

@@ -173,3 +173,38 @@ def test_emotions_matches_scipy(data_folder):
 def test_awkward_public_files_load(data_folder, name, shape, unknown):
     Y = jl.read(data_folder / name).Y
     assert (Y.shape, np.isnan(Y).any()) == (shape, unknown)
+
+
+def test_a_negative_meka_count_is_not_trusted_once_words_are_appended(save):
+    header = "@relation 'r: -C {}-weka.filters.unsupervised.attribute.StringToWordVector-R1'\n"
+    body = "@attribute a {0,1}\n@attribute word {0,1}\n@data\n1,0\n"
+    assert jl.read(save("t.arff", header.format(1) + body)).label_names == ["a"]
+    with pytest.raises(ValueError, match="--labels"):
+        jl.read(save("t.arff", header.format(-1) + body))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell"),
+    [
+        ("MM.dd.yyyy", "02.01.2024"),
+        ("'yy-MM-dd'", "24-02-01"),
+        ("yyyyMMdd", "20240201"),
+        ('"d MMM yyyy h:mm a z"', "'1 Feb 2024 12:00 AM CET'"),
+        ("", "2024-02-01T00:00:00"),
+    ],
+)
+def test_dates_are_read_by_their_pattern(save, pattern, cell):
+    header = f"@relation 'r: -C 1'\n@attribute a {{0,1}}\n@attribute d date {pattern}\n@data\n"
+    dates = jl.read(save("t.arff", f"{header}1,{cell}\n0,?\n")).X["d"]
+    assert (str(dates[0]), dates.isna()[1]) == ("2024-02-01 00:00:00", True)
+    with pytest.raises(ValueError, match=r"line 5.*does not fit its pattern"):
+        jl.read(save("t.arff", f"{header}1,soon\n"))
+
+
+def test_escapes_weights_and_spaced_values_as_weka_reads_them(save):
+    text = (
+        "@relation 'r: -C 1'\n@attribute 'caf\\351' {0,1}\n@attribute w {a,b,c} {2.0}\n"
+        "@attribute s {red green blue}\n@attribute n numeric {0.5}\n@data\n1,c,green,3\n"
+    )
+    data = jl.read(save("t.arff", text))
+    assert (data.label_names, data.X.tolist()) == (["café"], [[0, 0, 1, 0, 1, 0, 3]])

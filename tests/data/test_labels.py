@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,16 +7,6 @@ from numpy.testing import assert_array_equal
 import jointlabel as jl
 
 NAN = np.nan
-
-
-@pytest.fixture
-def read(save):
-    def run(columns, labels="tags", **options):
-        table = pd.DataFrame(columns if isinstance(columns, dict) else {"tags": columns})
-        table.insert(0, "text", "hello")
-        return jl.read(save("t.csv", table.to_csv(index=False)), labels, **options)
-
-    return run
 
 
 def tag_sets(data):

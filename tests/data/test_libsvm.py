@@ -72,3 +72,15 @@ def test_reads_what_scikit_learn_writes(save, X, Y, zero_based):
 def test_a_line_of_spaces_is_an_empty_row_with_a_warning(save):
     with pytest.warns(UserWarning, match="line 2: a line of spaces"):
         assert jl.read(save("d.svm", "0 1:1\n \n0 2:1\n")).Y.tolist() == [[1], [0], [1]]
+
+
+def test_features_and_labels_in_two_files_with_names(save):
+    features = save("trn_X_Xf.txt", "3 4\n0:1 3:2\n\n1:1\n")
+    labels = save("trn_X_Y.txt", "3 3\n0:1 2:1\n1:1\n\n")
+    data = jl.read(features, labels, label_names=save("Y.txt", "red\ngreen\nblue\n"))
+    assert data.labels.to_lists() == [["red", "blue"], ["green"], []]
+    assert data.X.toarray().tolist() == [[1, 0, 0, 2], [0, 0, 0, 0], [0, 1, 0, 0]]
+    assert jl.read(save("tst.txt", "1 4 3\n2 0:1\n"), like=data).labels.to_lists() == [["blue"]]
+    assert jl.read(features, like=data).Y is None
+    with pytest.raises(ValueError, match="has only features"):
+        jl.read(features)

@@ -4,11 +4,14 @@ import datetime
 import gzip
 import io
 import lzma
+import re
 import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -243,3 +246,144 @@ def test_a_second_file_has_its_own_convention_in_every_chunk(save, monkeypatch):
     assert [rows["v"].iloc[0] for rows, _ in chunks] == ["01/02/2024", "01/02/2024", "02/13/2024"]
     with pytest.warns(UserWarning, match="as in training"):
         assert column(save, ["01/02/2024"], like=train).X["v"][0].month == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("text,topic\nfoo,a\nbar,billing\nqux,a\nquux,b\n", "billing"),
+        ("text,t1,t2\nfoo,a,\nbar,billing,refund\nqux,a,b\n", "billing,refund"),
+        (",topic\n0,a\n1,billing\n2,a\n", "billing"),
+    ],
+)
+def test_a_row_of_data_never_becomes_the_header(save, text, labels):
+    with pytest.raises(ValueError, match=r"no column that fits 'billing'.*--header-row"):
+        jl.read(save("t.csv", text), labels)
+
+
+def test_a_later_file_keeps_its_own_header(save):
+    train = jl.read(save("t.csv", "text,tags\nhi,a\n"), "tags")
+    for text in "id,message\n1,my invoice\n2,text\n3,my password\n", "message\nhi\ntext\nho\n":
+        assert jl.read(save("n.csv", text), like=train).X.shape[0] == 3
+
+
+@pytest.mark.parametrize("title", ["Tickets, March\n", "Exported:,today\n", "Tickets,March\n\n"])
+def test_a_title_as_wide_as_the_table(save, title):
+    data = jl.read(save("t.csv", f"{title}text,tags\nhi,a\nho,b\n"), "tags")
+    assert (data.label_names, data.left_out) == (["a", "b"], {"above the header": 1})
+
+
+def test_a_full_first_row_is_the_header(save):
+    rows = "foo,1,0\nbar,0,1\nbaz,1,1\n"
+    data = jl.read(save("t.csv", f"Comment:,a,b\n{rows}"), "last:2")
+    assert (data.label_names, len(data.Y)) == (["a", "b"], 3)
+    with pytest.warns(UserWarning, match="no header, set --header-row"):
+        jl.read(save("t.csv", rows), "last:2")
+    data = jl.read(save("t.csv", rows), "last:2", header_row=0)
+    assert (data.label_names, data.Y.tolist()) == (["2", "3"], [[1, 0], [0, 1], [1, 1]])
+    assert jl.read(save("n.csv", "well, now\nthen\n"), like=data).X["1"].tolist() == [
+        "well, now",
+        "then",
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:.*was not read as data")
+def test_every_row_is_accounted_for(save):
+    text = "Export\nx,n,tags\n,kg,\nhi,1,a\n,,\n\nX,N,Tags\nho,2,?\nhe,3,b\nTotal,6,\n"
+    data = jl.read(save("t.csv", text), "tags").tagged()
+    assert (data.row_numbers.tolist(), data.rows_in_file) == ([4, 9], text.count("\n") - 1)
+    assert data.left_out == {
+        "above the header": 1,
+        "holds units": 1,
+        "empty": 2,
+        "repeats the header": 1,
+        "holds totals": 1,
+        "not yet labelled": 1,
+    }
+
+
+def test_joined_exports(save):
+    path = save("t.jsonl", '{"text": "foo", "tags": ["a"]}\n{"Text": "bar", "Tags": ["b"]}\n')
+    data = jl.read(path, "tags")
+    assert (data.X.to_dict("list"), data.Y.tolist()) == ({"text": ["foo", "bar"]}, [[1, 0], [0, 1]])
+    with pytest.raises(ValueError, match=r"row 3: the header comes again.*another order"):
+        jl.read(save("t.csv", "text,tags\nfoo,a\ntags,text\nb,bar\n"), "tags")
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+@pytest.mark.parametrize("indent", [0, 2])
+def test_a_table_in_one_json_object_is_refused(save, orient, indent):
+    text = pd.read_csv(io.StringIO(CLEAN)).to_json(orient=orient, indent=indent)
+    with pytest.raises(ValueError, match='orient="records"'):
+        jl.read(save("t.json", text), "tags")
+
+
+def test_a_dataframe_is_read_like_its_file():
+    table = pd.read_csv(io.StringIO(CLEAN), dtype=str).set_axis([7, 7, 1])
+    data = jl.read(table, "tags")
+    check_clean(data)
+    assert data.X.index.tolist() == [7, 7, 1]
+    assert jl.read(table.drop(columns="tags"), like=data).Y is None
+
+
+def test_parquet_categories_and_views(tmp_path):
+    path = tmp_path / "t.parquet"
+    shops = pd.Categorical([10, 20, 30] * 4)
+    table = pa.table(pd.DataFrame({"a": shops, "b": shops.rename_categories(str), "tags": "x;y"}))
+    pq.write_table(table.append_column("c", pa.array(["two words"] * 12, pa.string_view())), path)
+    with pytest.warns(UserWarning, match="always come together"):
+        data = jl.read(path, "tags")
+    kinds = jl.TableFeatures().fit(data.X).column_kinds_
+    assert (kinds["a"], kinds["b"], data.X["c"][0]) == ("category", "category", "two words")
+
+
+def workbook(path, rows, edit=None, merged=()):
+    """Save a sheet, with ``edit`` applied to the XML of every part."""
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(file)
+    with zipfile.ZipFile(file) as source, zipfile.ZipFile(path, "w") as target:
+        for name in source.namelist():
+            xml = source.read(name).decode()
+            target.writestr(name, edit(xml) if edit else xml)
+    return path
+
+
+def test_merged_cells_fill_their_range(tmp_path):
+    rows = [["Title"], ["text", "tags"], ["a", "billing"], ["b"], ["c"], ["d"]]
+    data = jl.read(workbook(tmp_path / "t.xlsx", rows, merged=["A1:B1", "B3:B5"]), "tags")
+    assert data.Y.tolist() == [[1], [1], [1], [0]]
+
+
+def test_excel_errors_are_gaps_or_unknown(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", [["x", "tags"], ["#DIV/0!", "a"], ["hi", "#REF!"]])
+    with pytest.warns(UserWarning, match="Such errors") as caught:
+        data = jl.read(path, "tags")
+    assert (data.X["x"].isna().tolist(), len(caught)) == ([True, False], 2)
+    assert_array_equal(data.Y, [[1], [np.nan]])
+
+
+def test_placeholder_results_are_not_taken_for_calculated(tmp_path):
+    def stored(result):
+        rows = [["x", "tags"], ["=1+1", "a"]]
+        return workbook(
+            tmp_path / "t.xlsx", rows, lambda xml: re.sub("<v ?/>|<v></v>", result, xml)
+        )
+
+    with pytest.warns(UserWarning, match="never calculated"):
+        assert jl.read(stored("<v>0</v>"), "tags").X["x"][0] == "=1+1"
+    assert jl.read(stored("<v>2</v>"), "tags").X["x"][0] == 2
+
+
+def test_a_strict_workbook_is_named(tmp_path):
+    usual = "schemas.openxmlformats.org/spreadsheetml/2006"
+    path = workbook(
+        tmp_path / "t.xlsx",
+        [["x"]],
+        lambda xml: xml.replace(usual, "purl.oclc.org/ooxml/spreadsheetml"),
+    )
+    with pytest.raises(ValueError, match="Strict Open XML"):
+        jl.read(path, "tags")

@@ -36,13 +36,20 @@ _READING_FLAGS: dict[str, tuple[Any, str, str]] = {
     "decimal": (str | None, ".|,", "The decimal mark."),
     "date_order": (str | None, "dmy|mdy|ymd", "How to read a date such as 01/02/03."),
     "sheet": (str | None, "NAME", "An Excel sheet's name, or its number from 1."),
-    "header_row": (int | None, "N", "The row that holds the column names, from 1."),
+    "header_row": (int | None, "N", "The row that holds the column names, from 1, or 0 for none."),
     "tag_separator": (str | None, "TEXT", "What separates the tags in a cell, or 'none'."),
     "blank_tags": (
         str | None,
         "none|unknown",
         "Whether a blank label cell means no tags, or not yet labelled.",
     ),
+    "label_names": (
+        str | None,
+        "FILE",
+        "One name a line for the tags 0, 1, ...; or two columns: tag and description.",
+    ),
+    "merge_by": (str | None, "COLUMN", "Merge the rows that share an id, or 'none'."),
+    "unknown_value": (str | None, "TEXT", "A label cell that means unknown, such as -1."),
 }
 
 

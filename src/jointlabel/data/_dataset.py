@@ -1,14 +1,19 @@
 """What reading a file returns."""
 
-from dataclasses import dataclass, field
+import copy
+from dataclasses import dataclass, field, is_dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..runtime import Matrix
+from ..labels import Labels
+from ..runtime import Matrix, require_memory, take_rows
 
 _DENSE_LABEL_CELLS = 200_000_000
+# Stands for unknown while cells are summed, as it is too small to pass for on.
+UNKNOWN = 2.0**-20
 
 
 @dataclass
@@ -39,6 +44,10 @@ class Layout:
     sparse : bool
     n_features, index_base : int
         The width of a LibSVM file, and the index of its first feature.
+    label_ids : list of str
+        The names of the tags 0, 1 and so on, if they were given.
+    options : dict
+        What was said of the training file that holds for later ones, such as ``merge_by``.
     """
 
     format: str
@@ -54,6 +63,37 @@ class Layout:
     sparse: bool = False
     n_features: int = 0
     index_base: int = 0
+    label_ids: list[str] = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+class LabelCells(NamedTuple):
+    """Labels as they are read, which takes memory only for what the file writes."""
+
+    # 1 where a label is on, and NaN where it is unknown.
+    matrix: sparse.csr_array
+    # The rows in which every cell that is not stored is unknown too.
+    untagged: np.ndarray
+    names: list[str]
+    # How many rows were blank, and were read as having no tags by default.
+    n_blank: int = 0
+
+
+class _LabelMatrix:
+    """``Dataset.Y``, which stays as it was read until someone asks for it."""
+
+    def __get__(self, data: "Dataset | None", owner: type | None = None) -> "Matrix | None":
+        if data is None:
+            if not is_dataclass(owner):
+                raise AttributeError("Y")  # Tells the dataclass being built that Y has no default.
+            return None
+        if data._untagged is not None and (labels := data.labels) is not None:
+            self.__set__(data, _compact(labels.matrix))
+        return vars(data)["Y"]
+
+    def __set__(self, data: "Dataset", value: "Matrix | LabelCells | None") -> None:
+        as_read = isinstance(value, LabelCells)
+        vars(data)["Y"], data._untagged = value[:2] if as_read else (value, None)
 
 
 @dataclass(eq=False, repr=False)
@@ -73,15 +113,79 @@ class Dataset:
         Pass it as ``like=`` to read another file in the same way.
     split : tuple of two ndarrays, or None
         The training and test rows of a catalogue set's published split.
+    row_numbers : ndarray of shape (n_rows,)
+        Each row's number in its file, from 1, as a spreadsheet shows it.
+    left_out : dict of str to int
+        How many of the file's rows are not here, for each reason.
+    label_descriptions : dict of str to str
+        Each tag's text in a two-column ``label_names``, including tags that no row has.
+    n_blank_rows : int
+        How many rows were read as having no tags only because their label cells are blank.
     """
 
     name: str
     X: "Matrix | pd.DataFrame"
-    Y: "Matrix | None"
+    Y: _LabelMatrix = _LabelMatrix()
     feature_names: list[str]
     label_names: list[str]
     layout: Layout
     split: tuple[np.ndarray, np.ndarray] | None = None
+    row_numbers: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    left_out: dict[str, int] = field(default_factory=dict)
+    label_descriptions: dict[str, str] = field(default_factory=dict)
+    n_blank_rows: int = 0
+
+    def __post_init__(self) -> None:
+        self._untagged: np.ndarray | None
+        if len(self.row_numbers) != self.X.shape[0]:
+            self.row_numbers = self._counted()
+
+    @property
+    def rows_in_file(self) -> int:
+        """The rows that are here, and those left out. The header is not one."""
+        return self.X.shape[0] + sum(self.left_out.values())
+
+    @property
+    def labels(self) -> Labels | None:
+        """``Y`` with its names, sparse. Call ``tagged`` first, if many rows may be untagged."""
+        matrix = vars(self)["Y"]
+        if matrix is None:
+            return None
+        if self._untagged is None:
+            return Labels(Labels.parse(matrix).matrix, self.label_names)
+        return Labels(with_unknown_rows(matrix, self._untagged), self.label_names)
+
+    @property
+    def known_tags(self) -> Labels | None:
+        """The labels that are on, with every other cell unknown."""
+        if (matrix := vars(self)["Y"]) is None:
+            return None
+        on = Labels(matrix).on if self._untagged is not None else Labels.parse(matrix).on
+        return Labels(on.astype(np.float32), self.label_names, partial=True)
+
+    def take(self, rows: np.ndarray | slice, reason: str = "") -> "Dataset":
+        """Return some of the rows. With a ``reason``, the others are counted in ``left_out``."""
+        part, matrix = copy.copy(self), vars(self)["Y"]
+        part.X, part.split = take_rows(self.X, rows), None
+        part.row_numbers = (self.row_numbers if len(self.row_numbers) else self._counted())[rows]
+        part.Y = None if matrix is None else take_rows(matrix, rows)
+        part._untagged = None if self._untagged is None else self._untagged[rows]
+        if reason and (n := self.X.shape[0] - part.X.shape[0]):
+            part.left_out = self.left_out | {reason: self.left_out.get(reason, 0) + n}
+        return part
+
+    def tagged(self) -> "Dataset":
+        """Return the rows that have a known label, and count the others in ``left_out``."""
+        if vars(self)["Y"] is None:
+            return self
+        labels = Labels.parse(self.Y) if self._untagged is None else Labels(vars(self)["Y"])
+        blank = labels.unknown.sum(axis=1) == labels.n_labels
+        if self._untagged is not None:
+            blank |= self._untagged & (labels.on.sum(axis=1) == 0)
+        return self.take(np.flatnonzero(~blank), "not yet labelled") if blank.any() else self
+
+    def _counted(self) -> np.ndarray:
+        return 1 + np.arange(self.X.shape[0])
 
     def __repr__(self) -> str:
         return (
@@ -90,13 +194,37 @@ class Dataset:
         )
 
 
-def compact_labels(Y: Matrix) -> Matrix:
+def with_unknown_rows(matrix: sparse.csr_array, untagged: np.ndarray) -> sparse.csr_array:
+    """Store NaN in every cell of the ``untagged`` rows that is not on."""
+    if not untagged.any():
+        return matrix
+    require_memory(
+        40 * int(untagged.sum()) * matrix.shape[1],
+        "Listing every unknown cell",
+        "Leave out the untagged rows first, with Dataset.tagged().",
+    )
+    rows = sparse.csr_array(untagged[:, None].astype(np.float32))
+    stored = matrix.copy()
+    stored.data = np.nan_to_num(stored.data, nan=UNKNOWN)
+    return settled(stored + rows @ sparse.csr_array(np.full((1, matrix.shape[1]), UNKNOWN)))
+
+
+def settled(sums: sparse.sparray) -> sparse.csr_array:
+    """Turn sums of 1 and ``UNKNOWN`` into cells: on if any term was, and otherwise NaN."""
+    matrix = narrow_csr(sums)
+    matrix.data = np.where(matrix.data >= 1, 1, np.nan).astype(np.float32)
+    return matrix
+
+
+def _compact(matrix: sparse.csr_array) -> Matrix:
     """Return a 0/1/NaN matrix in the form that ``Dataset.Y`` promises."""
-    unknown = np.isnan(Y.data if sparse.issparse(Y) else Y).any()
-    Y = Y.astype(np.float64 if unknown else np.int8, copy=False)
-    if sparse.issparse(Y) and (unknown or Y.shape[0] * Y.shape[1] <= _DENSE_LABEL_CELLS):
-        return Y.toarray()
-    return Y
+    matrix = matrix.astype(np.float64 if np.isnan(matrix.data).any() else np.int8)
+    return matrix.toarray() if matrix.shape[0] * matrix.shape[1] <= _DENSE_LABEL_CELLS else matrix
+
+
+def label_cells(matrix: sparse.sparray, names: list[str]) -> LabelCells:
+    """Wrap a sparse matrix of 1 and NaN, in which no row is untagged as a whole."""
+    return LabelCells(narrow_csr(matrix).astype(np.float32), np.zeros(matrix.shape[0], bool), names)
 
 
 def narrow_csr(matrix: sparse.sparray | np.ndarray) -> sparse.csr_array:

@@ -2,11 +2,14 @@
 
 import codecs
 import difflib
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..runtime import check_choice, check_number
 
+# A file of names, the names of the tags 0, 1 and so on, or each tag's description.
+LabelNameSource = str | os.PathLike[str] | Sequence[str] | Mapping[str, str]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "newline": "\n", "\\n": "\n"}
 
 
@@ -25,6 +28,9 @@ class ReadOptions:
     header_row: int | None = None
     tag_separator: str | None = None
     blank_tags: str | None = None
+    label_names: LabelNameSource | None = None
+    merge_by: str | None = None
+    unknown_value: str | float | None = None
 
     def __post_init__(self) -> None:
         if self.separator is not None:
@@ -44,7 +50,7 @@ class ReadOptions:
                     f"got {self.encoding!r}."
                 ) from None
         if self.header_row is not None:
-            check_number(option("header_row"), self.header_row, 1, integer=True)
+            check_number(option("header_row"), self.header_row, 0, integer=True)
         check_choice(option("decimal"), self.decimal, (".", ",", None))
         check_choice(option("date_order"), self.date_order, ("dmy", "mdy", "ymd", None))
         check_choice(option("blank_tags"), self.blank_tags, ("none", "unknown", None))
@@ -53,6 +59,11 @@ class ReadOptions:
 def option(name: str) -> str:
     """Name a setting for users of both the command line and Python."""
     return f"--{name.replace('_', '-')} ({name}= in Python)"
+
+
+def counted(number: int, noun: str) -> str:
+    """Return "1 row" or "2 rows"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

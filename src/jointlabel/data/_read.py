@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +11,29 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..labels import Labels
+from ..runtime import user_path
 from ._catalogue import CATALOGUE, fetch
-from ._dataset import Dataset, Layout
+from ._dataset import Dataset, Layout, with_unknown_rows
+from ._label_names import read_label_names
 from ._label_spec import LabelSpec
-from ._options import ReadOptions, suggestion
+from ._options import LabelNameSource, ReadOptions, suggestion
+from ._streams import PathLike
 from .formats._arff import read_arff
 from .formats._choose import find_format
 from .formats._grid import CHUNK_ROWS
+from .formats._header import name_columns
 from .formats._libsvm import read_libsvm
-from .tables._table import read_table, table_chunks
+from .formats._table_file import TableFile
+from .tables._checks import check_labels
+from .tables._labels import LabelReader
+from .tables._table import Chunk, describe_file, read_table, table_chunks
 
-_READERS = {"arff": read_arff, "libsvm": read_libsvm, "table": read_table}
 _FAMILIES = {"arff": "an ARFF file", "libsvm": "a LibSVM file", "table": "a table"}
 
 
 def read(
-    source: str | os.PathLike[str],
+    source: PathLike | pd.DataFrame,
     labels: LabelSpec = None,
     *,
     like: Dataset | Layout | None = None,
@@ -38,16 +45,19 @@ def read(
     header_row: int | None = None,
     tag_separator: str | None = None,
     blank_tags: str | None = None,
+    label_names: LabelNameSource | None = None,
+    merge_by: str | None = None,
+    unknown_value: str | float | None = None,
 ) -> Dataset:
-    """Read the features and labels of a file, or of a public set.
+    """Read the features and labels of a file, a DataFrame or a public set.
 
     Options left as None are found from the file.
 
     Parameters
     ----------
-    source : str or path
-        A CSV, TSV, Excel, Parquet, JSON Lines, ARFF or LibSVM file, or a catalogue name such as
-        "emotions".
+    source : str, path or DataFrame
+        A CSV, TSV, Excel, Parquet, JSON Lines, ARFF or LibSVM file, a labelling tool's export, or
+        a catalogue name such as "emotions". A DataFrame keeps its index.
     labels : str, list of str, int or False, optional
         A column of tags, or 0/1 columns: "a,b,c", a list, a pattern such as "tag_*", "first:6" or
         "last:6" (also 6 or -6). For ARFF, also the path of a Mulan XML file. False reads no
@@ -66,62 +76,127 @@ def read(
     sheet : str or int, optional
         An Excel sheet's name, or its number from 1.
     header_row : int, optional
-        The row of a CSV or Excel file that holds the column names, from 1.
+        The row of a CSV or Excel file that holds the column names, from 1. With 0 there is none,
+        and the columns are named "1", "2" and so on.
     tag_separator : str, optional
         What separates the tags in a cell, or "none" if each cell is one tag.
     blank_tags : {"none", "unknown"}, optional
         Whether a blank label cell means no tags, or not yet labelled. By default it means no
         tags, except in columns where "no" is written out.
+    label_names : str, path, list of str or dict, optional
+        A list, or a file with one name a line, names the tags 0, 1 and so on. A dict, or a file
+        with two columns, describes each tag in ``label_descriptions``.
+    merge_by : str, optional
+        The id column of a file that has a row for each tag, or "none" to keep rows apart.
+    unknown_value : str or number, optional
+        A label cell that means unknown, such as -1.
 
     Returns
     -------
     Dataset
         With ``X`` of shape (n_rows, n_features), which for a table is a DataFrame to give to
         :class:`TableFeatures`; ``Y`` of shape (n_rows, n_labels), with NaN for unknown cells;
-        ``feature_names``, ``label_names`` and ``name``; and ``split``, the training and test
-        rows of a public set's published split, or None.
+        ``feature_names``, ``label_names`` and ``name``; ``left_out``, the number of the
+        file's other rows for each reason; and ``split``, the training and test rows of a public
+        set's published split, or None.
     """
-    options = ReadOptions(
-        separator, encoding, decimal, date_order, sheet, header_row, tag_separator, blank_tags
-    )
+    saved = (separator, encoding, decimal, date_order, sheet, header_row)
+    options = ReadOptions(*saved, tag_separator, blank_tags, label_names, merge_by, unknown_value)
     layout = like.layout if isinstance(like, Dataset) else like
+    if hasattr(source, "to_pandas"):
+        source = source.to_pandas()
+    if isinstance(source, pd.DataFrame):
+        return _read_frame(source, labels, layout, options)
     path, files = _locate(source)
-    family = _family(path, layout)
-    if files and family == "arff":
-        return _read_published(str(source), files, labels, layout, options)
-    if files and labels is None:
-        labels = CATALOGUE[str(source)]
-    return _READERS[family](path, labels, layout, options)
+    format = _format(path, layout)
+    if format not in _FAMILIES:
+        if files and labels is None:
+            labels = CATALOGUE[str(source)]
+        return read_table(describe_file(path, format, labels, layout, options), labels, layout)
+    names = read_label_names(label_names)
+    if format == "libsvm":
+        data = read_libsvm(path, labels, layout, options, names)
+    elif files:
+        data = _read_published(str(source), files, labels, layout, options)
+    else:
+        data = read_arff(path, labels, layout, options)
+    if layout is None:
+        names.check_used(data.label_names, path)
+    data.label_descriptions = names.descriptions_for(data.label_names)
+    return data
+
+
+def _read_frame(
+    frame: pd.DataFrame, labels: LabelSpec, like: Layout | None, options: ReadOptions
+) -> Dataset:
+    file = describe_file(Path("The table"), "frame", labels, like, options)
+    file.header = name_columns(frame.columns, file.path)
+    rows = frame.set_axis(list(file.header), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
+    data = read_table(file, labels, like, rows)
+    data.name, data.X = "table", data.X.set_axis(frame.index[data.row_numbers - 1])
+    return data
+
+
+def read_tags(cells: Iterable[object], *, like: Layout | None = None, **options: Any) -> Labels:
+    """Read one cell of tags for each row, such as "a;b" or ["a", "b"], as in a file's column.
+
+    With ``like``, the labels are those of training, followed by any that are new.
+    """
+    column = pd.Series(list(cells), dtype=object)
+    column.index += 1
+    reading = ReadOptions(**options)
+    names = read_label_names(reading.label_names)
+    if like:
+        names.ids = names.ids or like.label_ids
+        reading.unknown_value = reading.unknown_value or like.options.get("unknown_value")
+    reader = LabelReader(["tags"], like, reading, names, "y")
+    reader.survey(column.to_frame("tags"))
+    reader.settle(tags_only=True)
+    found = reader.read(column.to_frame("tags"))
+    if like is None and found.names and reader.style and not reader.style.vector_length:
+        check_labels(found, [], reader.style.separator, "y")
+    return Labels(with_unknown_rows(found.matrix, found.untagged), found.names)
 
 
 def read_chunks(
-    source: str | os.PathLike[str], labels: LabelSpec = None, *, like: Layout, **options: Any
+    source: PathLike, labels: LabelSpec = None, *, like: Layout, **options: Any
 ) -> Iterator[tuple[pd.DataFrame, Dataset]]:
     """Read a second file as :func:`read` does, but in chunks, and with the user's own cells.
 
     Yields ``(rows, data)`` at least once, even if the table has no rows. ``rows`` holds every
     column as it was saved, ready for :func:`write_table`, and is indexed by row number in the file.
-    A table is read in bounded memory. ARFF and LibSVM files are read whole, and their ``rows``
-    have the one column "row". ``data.label_names`` ends with the new labels of that chunk.
+    A table is read in bounded memory, and its rows are never merged. ARFF and LibSVM files are read
+    whole, and their ``rows`` have the one column "row". ``data.label_names`` ends with the new
+    labels of that chunk.
     """
+    for chunk in open_chunks(source, labels, like, options)[1]:
+        yield chunk.rows, chunk.data
+
+
+def open_chunks(
+    source: PathLike, labels: LabelSpec, like: Layout, options: dict[str, Any]
+) -> tuple[TableFile, Iterator[Chunk]]:
+    """Return a file's chunks, and the record that reading them fills in."""
     path, _ = _locate(source)
-    if _family(path, like) == "table":
-        yield from table_chunks(path, labels, like, ReadOptions(**options))
-        return
-    data = read(source, labels, like=like, **options)
-    for start in range(0, data.X.shape[0], CHUNK_ROWS):
-        part = slice(start, start + CHUNK_ROWS)
-        X, Y = data.X[part], None if data.Y is None else data.Y[part]
-        numbers = start + 1 + np.arange(X.shape[0])
-        rows = pd.DataFrame({"row": numbers}, index=numbers)
-        yield rows, dataclasses.replace(data, X=X, Y=Y, split=None)
+    file = describe_file(path, _format(path, like), labels, like, ReadOptions(**options))
+
+    def numbered_chunks() -> Iterator[Chunk]:
+        data = read(source, labels, like=like, **options)
+        for start in range(0, data.X.shape[0], CHUNK_ROWS):
+            part = data.take(slice(start, start + CHUNK_ROWS))
+            rows = pd.DataFrame({"row": part.row_numbers}, index=part.row_numbers)
+            yield Chunk(rows, rows, part)
+
+    return file, numbered_chunks() if file.format in _FAMILIES else table_chunks(file, labels, like)
 
 
-def _locate(source: str | os.PathLike[str]) -> tuple[Path, dict[str, Path]]:
+def _locate(source: PathLike) -> tuple[Path, dict[str, Path]]:
     """Return the file to read, and for a catalogue name all the set's files."""
     if not isinstance(source, str | os.PathLike):
-        raise TypeError(f"Expected a path or a catalogue name; got a {type(source).__name__}.")
-    path = Path(os.path.expanduser(source))
+        raise TypeError(
+            f"Expected a path, a DataFrame or a catalogue name; got a {type(source).__name__}."
+        )
+    path = user_path(source)
     if isinstance(source, str) and source in CATALOGUE and not path.is_file():
         files = fetch(source)
         return next(iter(files.values())), files
@@ -133,15 +208,15 @@ def _locate(source: str | os.PathLike[str]) -> tuple[Path, dict[str, Path]]:
     return path, {}
 
 
-def _family(path: Path, like: Layout | None) -> str:
-    name = find_format(path)
+def _format(path: Path, like: Layout | None) -> str:
+    name = find_format(path, like and like.options.get("format"))
     family = name if name in _FAMILIES else "table"
     if like and like.format != family and (like.numeric or family != "table"):
         raise ValueError(
             f"{path} is {_FAMILIES[family]}, and the training data was {_FAMILIES[like.format]}. "
             "Give a file of that kind."
         )
-    return family
+    return name
 
 
 def _read_published(

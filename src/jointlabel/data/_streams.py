@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import re
 import warnings
 import zipfile
@@ -19,6 +20,7 @@ import chardet
 from . import _limits
 from ._options import listed, option
 
+PathLike = str | os.PathLike[str]
 PACKERS: dict[str, ModuleType] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _MAGIC = {rb"\x1f\x8b": gzip, rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2, rb"\xfd7zXZ\x00": lzma}
 # Rarer encodings are left out, as a short file is often mistaken for one of them.
@@ -78,11 +80,14 @@ def open_binary(path: Path) -> Iterator[IO[bytes]]:
         yield file
 
 
-def read_lines(path: Path, encoding: str, *, padded: bool = False) -> Generator[str, None, None]:
+def read_lines(
+    path: Path, encoding: str | None, *, padded: bool = False
+) -> Generator[str, None, None]:
     """Yield a text file's lines with their own endings, and without a byte-order mark.
 
     ``padded`` drops the zero bytes that fixed-width exports leave at the end of a cell.
     """
+    encoding = encoding or find_encoding(path)
     with open_binary(path) as file, io.TextIOWrapper(file, encoding, newline="") as text:
         number = 0
         try:

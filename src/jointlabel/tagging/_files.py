@@ -1,76 +1,80 @@
 """Tagging a file chunk by chunk, keeping the user's own cells."""
 
 import os
+from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data import Dataset, Layout, match_columns, read_chunks, write_table
-from ..runtime import track
-from ._examples import Examples
+from ..data import (
+    Dataset,
+    LabelSpec,
+    Layout,
+    append_columns,
+    column_text,
+    copy_table,
+    match_columns,
+)
+from ..labels import Labels
+from ..runtime import Rows, track
 
 Source = str | os.PathLike[str]
-_DECIMALS = 6
+# From rows and their known labels, if any, to the columns to add.
+Tag = Callable[[Rows, "Rows | Labels | None"], pd.DataFrame]
+beside = append_columns  # Its name in the first release.
 
 
 def tag_file(
-    tag: Callable[[Any, Any], pd.DataFrame],
+    tag: Tag,
     layout: Layout,
     source: Source,
     output: Source,
     *,
-    labels: Any,
+    labels: LabelSpec,
     known: bool,
     prefix: str,
+    escape_formulas: bool = True,
     reading: dict[str, Any],
 ) -> dict[str, int]:
-    """Write ``source``'s rows and ``tag(X, known_cells)`` to ``output``, and count the rows."""
+    """Copy ``source`` to ``output`` with the columns of ``tag`` added, and count the rows."""
     if known:
         reading = {"blank_tags": "none"} | reading
-    counts = {"rows": 0}
-    with write_table(output, source=source) as write:
-        chunks = read_chunks(source, labels if known else False, like=layout, **reading)
-        for rows, data in track(chunks, "Tagging chunks"):
-            X = data.X.set_axis(rows.index) if hasattr(data.X, "iloc") else data.X
-            added = tag(X, _known_cells(rows, data, layout.label_names) if known else None)
-            counts["rows"] += len(rows)
+    counts = Counter(rows=0)
+    labels = labels if known else False
+    settings = {"like": layout, "prefix": prefix, "escape_formulas": escape_formulas} | reading
+    with copy_table(source, output, labels, **settings) as copy:
+        answers = map(partial(tag_chunk, tag, known), copy.chunks())
+        for added in track(answers, "Tagging chunks"):
+            copy.write(added)
+            counts["rows"] += len(added)
             if "needs_review" in added:
-                so_far = counts.get("needs_review", 0)
-                counts["needs_review"] = so_far + int(added["needs_review"].sum())
-            write(append_columns(rows, added.set_axis(rows.index), prefix, source))
-    return counts
+                counts["needs_review"] += int(added["needs_review"].sum())
+    return dict(counts)
 
 
-def append_columns(
-    rows: pd.DataFrame, added: pd.DataFrame, prefix: str, source: object
-) -> pd.DataFrame:
-    """Append the predictions to the user's columns. Raise if a name is taken."""
-    added = added.round(_DECIMALS).add_prefix(prefix)
-    taken = {str(name).casefold() for name in rows.columns}
-    if clashes := [name for name in added.columns if name.casefold() in taken]:
+def tag_chunk(tag: Tag, known: bool, chunk: tuple[pd.DataFrame, Dataset]) -> pd.DataFrame:
+    """Return the columns to add to one chunk, indexed by row number. It needs no other chunk."""
+    rows, data = chunk
+    X = data.X.set_axis(rows.index) if isinstance(data.X, pd.DataFrame) else data.X
+    return tag(X, _known_cells(rows, data) if known else None).set_axis(rows.index)
+
+
+def _known_cells(rows: pd.DataFrame, data: Dataset) -> pd.DataFrame | Labels:
+    """Return what the file writes: its tags, and the noes in any yes/no columns."""
+    if (tags := data.known_tags) is None:
         raise ValueError(
-            f"{source} already has a column {clashes[0]!r}. To keep both, start the new columns' "
-            "names with something else: --prefix new_ (prefix= in Python)."
+            f"The data {data.name!r} has no labels to keep. Give a tagged file, or name its label "
+            "columns with --labels (labels= in Python)."
         )
-    return pd.concat([rows, added], axis=1)
-
-
-beside = append_columns  # Its name in the first release.
-
-
-def _known_cells(rows: pd.DataFrame, data: Dataset, names: list[str]) -> pd.DataFrame:
-    """Return 1 for a tag that is written, 0 for a written no, and NaN for everything else."""
-    labels = Examples.parse(data, None, names).labels
-    cells, names = labels.toarray(), labels.label_names
-    if data.layout.format != "arff":
-        label_columns = [name for name in rows.columns if name not in data.feature_names]
-        for label, place in enumerate(match_columns(names, label_columns)):
-            silent = True if place is None else _is_blank(rows[label_columns[place]])
-            cells[(cells[:, label] == 0) & silent, label] = np.nan
-    return pd.DataFrame(cells, index=rows.index, columns=names)
-
-
-def _is_blank(column: pd.Series) -> np.ndarray:
-    return (column.isna() | (column.astype(str).str.strip() == "")).to_numpy(bool)
+    label_columns = [name for name in rows.columns if name not in data.feature_names]
+    places = match_columns(data.label_names, label_columns)
+    if data.layout.format != "arff" and set(places) <= {None}:
+        return tags
+    cells = np.array(data.labels, np.float32)
+    for label, place in enumerate(places if data.layout.format != "arff" else []):
+        blank = place is None or column_text(rows[label_columns[place]]).str.strip() == ""
+        cells[(cells[:, label] == 0) & np.asarray(blank, bool), label] = np.nan
+    return pd.DataFrame(cells, index=rows.index, columns=data.label_names)

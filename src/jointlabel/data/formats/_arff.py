@@ -8,17 +8,17 @@ import pandas as pd
 from scipy import sparse
 
 from ...runtime import require_memory
-from .._dataset import Dataset, Layout, compact_labels, narrow_csr
+from .._dataset import Dataset, Layout, label_cells, narrow_csr
 from .._label_spec import LabelSpec, match_columns, require_columns, truth
 from .._options import ReadOptions, listed, option, quoted
-from .._streams import find_encoding, inner_name, read_lines
+from .._streams import inner_name, read_lines
 from ._arff_labels import find_labels
 from ._arff_syntax import ArffFile, Attribute, parse_arff
 
 
 def read_arff(path: Path, labels: LabelSpec, like: Layout | None, options: ReadOptions) -> Dataset:
     """Read a dense or sparse ARFF file."""
-    file = parse_arff(read_lines(path, options.encoding or find_encoding(path)), path)
+    file = parse_arff(read_lines(path, options.encoding), path)
     names = [attribute.name for attribute in file.attributes]
     if sparse.issparse(file.codes):
         file.codes = file.codes.tocsc()
@@ -28,7 +28,8 @@ def read_arff(path: Path, labels: LabelSpec, like: Layout | None, options: ReadO
     Y = None
     if labels is not False and set(match_columns(layout.label_columns, names)) != {None}:
         positions = require_columns(layout.label_columns, names, path)
-        Y = compact_labels(_stack([_label(file, index, path) for index in positions], file))
+        matrix = _stack([_label(file, index, path) for index in positions], file)
+        Y = label_cells(matrix, layout.label_names)
 
     positions = require_columns(layout.columns, names, path)
     if layout.numeric:
@@ -57,7 +58,7 @@ def _describe(file: ArffFile, path: Path, label_positions: list[int]) -> Layout:
             for feature in features
             if feature.kind == "nominal"
         },
-        numeric=all(feature.kind != "string" for feature in features),
+        numeric=all(feature.kind in ("numeric", "nominal") for feature in features),
         sparse=sparse.issparse(file.codes),
     )
 
@@ -108,7 +109,7 @@ def _recode(file: ArffFile, index: int, meanings: list[Any]) -> tuple[np.ndarray
 
 def _label(file: ArffFile, index: int, path: Path) -> tuple[np.ndarray, np.ndarray]:
     attribute = file.attributes[index]
-    if attribute.kind == "numeric":
+    if attribute.kind in ("numeric", "date"):
         rows, values = _written(file, index)
         wrong = [f"{value:g}" for value in np.unique(values) if value * (value - 1) != 0]
         wrong = [value for value in wrong if value != "nan"]
@@ -132,7 +133,7 @@ def _numbers(
     names = []
     for name, index in zip(layout.columns, positions, strict=True):
         attribute, known = file.attributes[index], layout.nominal_values.get(name)
-        if (attribute.kind == "numeric") != (known is None):
+        if attribute.kind == "date" or (attribute.kind == "numeric") != (known is None):
             kind = "numeric" if known is None else "nominal"
             raise ValueError(f"{path}: {quoted(name)} must be {kind}, as it was in training.")
         if known is None:
@@ -171,5 +172,7 @@ def _cells(file: ArffFile, index: int) -> Any:
     codes = _codes(file, index)
     if attribute.kind == "numeric":
         return codes
+    if attribute.kind == "date":
+        return codes.round().astype("datetime64[s]")
     cells = pd.Categorical.from_codes(np.nan_to_num(codes, nan=-1).astype(int), attribute.values)
     return cells if attribute.kind == "nominal" else cells.astype(object)

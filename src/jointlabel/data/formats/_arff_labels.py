@@ -6,6 +6,7 @@ from pathlib import Path
 
 from defusedxml import ElementTree
 
+from ...runtime import user_path
 from .._label_spec import LabelSpec, select_labels
 from .._options import listed, option, suggestion
 from .._streams import damaged, inner_name
@@ -16,7 +17,7 @@ def find_labels(file: ArffFile, path: Path, spec: LabelSpec) -> list[int]:
     """Return the positions of the label attributes."""
     names = [attribute.name for attribute in file.attributes]
     if isinstance(spec, str | os.PathLike) and str(spec).lower().endswith(".xml"):
-        return _positions(Path(spec), names, path)
+        return _positions(user_path(spec), names, path)
     binary = [attribute.name for attribute in file.attributes if len(attribute.values) == 2]
     hint = f" Attributes with two values: {listed(binary)}." if binary else ""
     if spec is not None:
@@ -32,7 +33,7 @@ def find_labels(file: ArffFile, path: Path, spec: LabelSpec) -> list[int]:
     fitting = {frozenset(labels): xml for xml, labels in others.items() if labels <= set(names)}
     if len(fitting) == 1:
         return _positions(next(iter(fitting.values())), names, path)
-    if count := _meka_count(file.relation):
+    if count := _meka_count(file):
         if abs(count) >= len(names):
             raise ValueError(f"{path} declares -C {count}, and has only {len(names)} attributes.")
         return list(range(count) if count > 0 else range(len(names) + count, len(names)))
@@ -50,12 +51,18 @@ def find_labels(file: ArffFile, path: Path, spec: LabelSpec) -> list[int]:
     )
 
 
-def _meka_count(relation: str) -> int:
-    matches = list(re.finditer(r"(?:^|[\s:])-[Cc]\s+(-?[0-9]{1,9})", relation))
-    # Weka appends each filter to the name, and these ones move attributes away from -C.
-    if not matches or re.search(r"attribute\.(Remove|Reorder)\b", relation[matches[0].end() :]):
+def _meka_count(file: ArffFile) -> int:
+    """Return MEKA's count of labels, unless a filter has since moved them from that end."""
+    match = re.search(r"(?:^|[\s:])-[Cc]\s+(-?[0-9]{1,9})", file.relation)
+    if not match:
         return 0
-    return int(matches[0][1])
+    count = int(match[1])
+    # Weka appends each filter to the relation's name.
+    filters = set(re.findall(r"attribute\.(\w+)", file.relation[match.end() :]))
+    if filters & {"Remove", "Reorder"} or (count < 0 and "StringToWordVector" in filters):
+        return 0
+    chosen = file.attributes[:count] if count > 0 else file.attributes[count:]
+    return 0 if filters and any(len(each.values) != 2 for each in chosen) else count
 
 
 def _positions(xml: Path, names: list[str], path: Path) -> list[int]:

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from .._label_spec import name_key
 from .._options import listed, quoted
+from ._arff_dates import date_reader
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
@@ -27,8 +28,9 @@ class Attribute:
     """One declared column. A cell is coded as its number, or its position in ``values``."""
 
     name: str
-    kind: str  # numeric, nominal or string
+    kind: str  # numeric, nominal, string or date, which is coded as seconds since 1970
     values: list[str] = field(default_factory=list)
+    pattern: str = ""
 
 
 @dataclass
@@ -77,14 +79,19 @@ def _parse_attribute(line: str) -> Attribute:
     if not match:
         raise ValueError(f"expected '@attribute NAME TYPE' or '@data', and found {quoted(line)}.")
     name, declared = _unquote(match[1]), match[2]
+    # Weka may write the attribute's weight after its type. No method here uses it.
+    declared = re.sub(r"(?<=\S)\s++\{[\d.eE+-]++\}$|(?<=\})\{[\d.eE+-]++\}$", "", declared)
     if declared[0] == "{" and declared[-1] == "}":
-        values = [_unquote(value) for value in _split(declared[1:-1]) if value]
-        if values:
+        values = [value for value in _split(declared[1:-1], spaced=True) if value]
+        if values := list(map(_unquote, values)):
             return Attribute(name, "nominal", list(dict.fromkeys(values)))
     kind = declared.split()[0].lower()
     if kind in ("numeric", "real", "integer"):
         return Attribute(name, "numeric")
-    if kind in ("string", "date"):
+    if kind == "date":
+        pattern = _unquote(declared[4:].strip()) or "yyyy-MM-dd'T'HH:mm:ss"
+        return Attribute(name, "date", pattern=pattern)
+    if kind == "string":
         # A sparse row that omits a string then has an empty one.
         return Attribute(name, "string", [""])
     raise ValueError(
@@ -112,9 +119,8 @@ class _Rows:
             columns, cells = self._sparse_cells(line)
             coders = [self.coders[column] for column in columns]
         else:
-            columns, cells, coders = self.every_column, _split(line), self.coders
-            if len(cells) == 1 and len(coders) > 1:
-                cells = re.findall(rf"{_QUOTED}|\S+", line)
+            columns, coders = self.every_column, self.coders
+            cells = _split(line, spaced=len(coders) > 1)
             if len(cells) == len(coders) + 1 and not cells[-1]:
                 cells.pop()
             if len(cells) != len(coders):
@@ -179,11 +185,16 @@ def _coder(attribute: Attribute) -> Callable[[str], float]:
                 positions[cell] = positions[alike[0]]
         return positions[cell]
 
+    if attribute.kind == "date":
+        read_date = date_reader(attribute.pattern, name)
+        return lambda cell: math.nan if cell == "?" else read_date(_unquote(cell))
     return number if attribute.kind == "numeric" else position
 
 
-def _split(text: str) -> list[str]:
-    """Cut at the commas outside quotes, and keep the quotes."""
+def _split(text: str, *, spaced: bool = False) -> list[str]:
+    """Cut at the commas outside quotes, or if ``spaced`` and there are none, at the spaces."""
+    if spaced and "," not in re.sub(_QUOTED, "", text):
+        return re.findall(rf"{_QUOTED}|\S+", text)
     if "'" not in text and '"' not in text:
         return [cell.strip() for cell in text.split(",")]
     cells, start = [], 0
@@ -198,4 +209,11 @@ def _split(text: str) -> list[str]:
 def _unquote(text: str) -> str:
     if len(text) < 2 or text[0] not in "'\"" or text[-1] != text[0]:
         return text
-    return re.sub(r"""\\([ntr\\'"%])""", lambda m: _ESCAPES.get(m[1], m[1]), text[1:-1])
+    return re.sub(r"""\\([ntr\\'"%]|[0-3][0-7]{2}|u[0-9a-fA-F]{4})""", _unescape, text[1:-1])
+
+
+def _unescape(match: re.Match[str]) -> str:
+    code = match[1]
+    if len(code) == 1:
+        return _ESCAPES.get(code, code)
+    return chr(int(code[1:], 16) if code[0] == "u" else int(code, 8))

@@ -1,37 +1,55 @@
 """Choosing the reader or writer for a file."""
 
-import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import pandas as pd
 
-from ...runtime import atomic_path
-from .._options import ReadOptions
-from .._streams import PACKERS, inner_name, open_binary
+from ...runtime import atomic_path, user_path
+from .._streams import PACKERS, PathLike, find_encoding, inner_name, open_binary
+from ._grid import Append
+from ._table_file import TableFile
 
-_ENDINGS = {
-    "csv": (".csv", ".tsv", ".tab"),
-    "excel": (".xlsx", ".xlsm"),
-    "parquet": (".parquet", ".pq"),
-    "json": (".jsonl", ".ndjson", ".json"),
-    "arff": (".arff",),
-    "libsvm": (".svm", ".libsvm"),
+
+class _Format(NamedTuple):
+    module: str
+    endings: tuple[str, ...] = ()
+    # How a file begins, when its ending does not tell.
+    start: str = ""
+
+
+# A label on the first line, which is no header since another line has one too, if there is any.
+_FASTTEXT = r"\A\s*+(?>(\S++[ \t]++)*?__label__[^\s,;]++(?=\s)).*+(\s*+\Z|(?s:.*?)\s__label__)"
+_URI = r"(<[^<>\s:]++:[^<>\s]++>|https?://\S++)"
+_FORMATS = {
+    "fasttext": _Format("_lines", (), _FASTTEXT),
+    "annif": _Format(
+        "_lines", (), rf"\A\s*+([^\t\n]*+\t *+\n+)*+[^\t\n]*+\t( *+{_URI})++ *+(\n|\Z)"
+    ),
+    "arff": _Format("_arff", (".arff",), r"(?i)\A(\s*%.*+)*+\s*@(relation|attribute)\s"),
+    "json": _Format("_json", (".jsonl", ".ndjson", ".json"), r'\A\s*(\[\s*)?\{\s*"'),
+    "libsvm": _Format(
+        "_libsvm",
+        (".svm", ".libsvm"),
+        r"\A(\s*#.*+)*+[\d\s,.+-]*\d:[-+.\de]+(\s+\d+:|[ \t]*(#|\r|\n|\Z))",
+    ),
+    "csv": _Format("_csv", (".csv", ".tsv", ".tab")),
+    "excel": _Format("_excel", (".xlsx", ".xlsm")),
+    "parquet": _Format("_parquet", (".parquet", ".pq")),
 }
-_FORMATS = {ending: name for name, endings in _ENDINGS.items() for ending in endings}
-_SIGNS = {
-    "arff": r"(?i)\A(\s*%.*+)*+\s*@(relation|attribute)\s",
-    "json": r'\A\s*(\[\s*)?\{\s*"',
-    "libsvm": r"\A(\s*#.*+)*+[\d\s,.+-]*\d:[-+.\de]+(\s+\d+:|[ \t]*(#|\r|\n|\Z))",
-}
+LINE_FORMATS = ("fasttext", "annif")
+_BY_ENDING = {ending: name for name, each in _FORMATS.items() for ending in each.endings}
 
 
-def find_format(path: Path) -> str:
-    """Name a file's format from its first bytes and its ending."""
+def find_format(path: Path, trained: object = None) -> str:
+    """Name a file's format from its first bytes and its ending.
+
+    ``trained`` is the training file's format, if it was one of those that have no header.
+    """
     if not path.is_file():
         raise ValueError(f"{path} is a folder or a pipe. Name a file.")
     ending = inner_name(path).suffix.lower()
@@ -48,70 +66,102 @@ def find_format(path: Path) -> str:
         if inner_name(path).name != path.name:
             raise ValueError(f"{path} holds an Excel or Parquet file. Unpack it first.")
         return "excel" if start.startswith(b"PK") else "parquet"
-    if ending in _FORMATS:
-        return _FORMATS[ending]
+    if _BY_ENDING.get(ending, "csv") != "csv":
+        return _BY_ENDING[ending]
     text = start.decode("ascii", "ignore").replace("\0", "").replace("\r", "\n")
-    return next((name for name, sign in _SIGNS.items() if re.search(sign, text)), "csv")
+    for name in LINE_FORMATS if ending in _BY_ENDING else _FORMATS:
+        if _FORMATS[name].start and re.search(_FORMATS[name].start, text):
+            return name
+    # Lines of new text have no tags to know them by.
+    has_header = ending == ".csv" or re.match(
+        r'(?i)\s*(.*[,;\t|])? ?"?text"? *([,;\t|\n]|\Z)', text
+    )
+    return str(trained) if trained in LINE_FORMATS and not has_header else "csv"
 
 
 def has_data_ending(path: Path) -> bool:
     """Tell whether a file's name says that it holds data."""
-    name = Path(path.stem) if path.suffix.lower() in PACKERS else path
-    return name.suffix.lower() in _FORMATS
+    return _ending(path) in _BY_ENDING
 
 
-def read_rows(
-    path: Path, options: ReadOptions, expected: Sequence[str] = ()
-) -> Iterator[pd.DataFrame]:
-    """Yield a table's cells as the user saved them, in at least one chunk.
-
-    Chunks are indexed by row number. Column names that are ``expected`` help to find the
-    separator, sheet and header. What is found is noted in ``options``, for a second pass.
-    """
-    name = find_format(path)
-    # Each format's library loads only when it is needed.
-    module = import_module(f"._{name}", __package__)
-    return getattr(module, f"read_{name}")(path, options, expected)
+def read_rows(file: TableFile) -> Iterator[pd.DataFrame]:
+    """Yield a table's cells as the user saved them, in at least one chunk, by row number."""
+    if file.format not in ("excel", "parquet"):
+        file.options.encoding = file.options.encoding or find_encoding(file.path)
+    return _function("read", file.format)(file)
 
 
 @contextmanager
 def write_table(
-    path: str | os.PathLike[str], *, source: str | os.PathLike[str] | None = None
-) -> Iterator[Callable[[pd.DataFrame], None]]:
+    path: PathLike, *, source: PathLike | None = None, escape_formulas: bool = True
+) -> Iterator[Append]:
     """Yield a function that appends DataFrames to a file, which appears only once it is whole.
 
     The ending chooses CSV, TSV, Excel, Parquet or JSON Lines. ``source`` is the file that the
     rows came from: it is never overwritten, and a CSV file keeps its byte-order mark.
+    ``escape_formulas`` puts an apostrophe before a CSV cell that a spreadsheet would run.
     """
-    path = Path(path)
-    packer = PACKERS.get(path.suffix.lower())
-    ending = (Path(path.stem) if packer else path).suffix.lower()
-    name = _FORMATS.get(ending, "")
-    if name not in (("csv", "json") if packer else ("csv", "json", "excel", "parquet")) or (
-        ending == ".xlsm"
+    with open_writer(user_path(path), source, escape_formulas) as append:
+        yield append
+
+
+def output_format(path: Path) -> str:
+    """Name the format that a path's ending asks for."""
+    name, packed = _BY_ENDING.get(_ending(path), ""), path.suffix.lower() in PACKERS
+    if name not in (("csv", "json") if packed else ("csv", "json", "excel", "parquet")) or (
+        _ending(path) == ".xlsm"
     ):
         raise ValueError(
             f"Cannot tell how to write {path}. End its name with .csv, .tsv, .xlsx, .parquet or "
             ".jsonl; text formats may add .gz, .bz2 or .xz."
         )
-    marked = False
-    if source is not None and Path(source).is_file():
-        if path.exists() and path.samefile(source):
-            raise ValueError(f"{path} is the input file. Write to another name.")
-        with open_binary(Path(source)) as file:
-            marked = file.read(3).startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"))
-    settings: dict[str, Any] = {}
+    return name
+
+
+@contextmanager
+def open_writer(
+    path: Path, source: PathLike | None, escape_formulas: bool, original: TableFile | None = None
+) -> Iterator[Append]:
+    """Open a table for writing. It keeps what it can of an ``original`` that is being copied."""
+    name = output_format(path)
+    settings: dict[str, object] = {"original": original}
     if name == "csv":
-        settings["separator"] = "," if ending == ".csv" else "\t"
-        settings["encoding"] = "utf-8-sig" if marked else "utf-8"
+        settings["separator"] = "," if _ending(path) == ".csv" else "\t"
+        settings["encoding"] = "utf-8-sig" if _has_byte_order_mark(source) else "utf-8"
+        settings["escape_formulas"] = escape_formulas
     elif name == "json":
-        settings["as_list"] = ending == ".json"
-    writer = getattr(import_module(f"._{name}", __package__), f"write_{name}")
+        settings["as_list"] = _ending(path) == ".json"
+    with open_output(path, source) as file, _function("write", name)(file, **settings) as append:
+        yield append
+
+
+@contextmanager
+def open_output(path: Path, source: PathLike | None) -> Iterator[IO[bytes]]:
+    """Open a file that appears only once it is whole, compressed if its ending says so."""
+    given = user_path(source) if source is not None else None
+    if given and given.is_file() and path.exists() and path.samefile(given):
+        raise ValueError(f"{path} is the input file. Write to another name.")
     with atomic_path(path) as scratch, ExitStack() as stack:
         file = stack.enter_context(scratch.open("wb"))
-        if packer:
+        if packer := PACKERS.get(path.suffix.lower()):
             # Given a named file, gzip would record the scratch name.
             named = packer.__name__ == "gzip"
             packed = packer.GzipFile(path.name, "wb", 6, file) if named else packer.open(file, "wb")
             file = stack.enter_context(packed)
-        yield stack.enter_context(writer(file, **settings))
+        yield file
+
+
+def _has_byte_order_mark(source: PathLike | None) -> bool:
+    if source is None or not user_path(source).is_file():
+        return False
+    with open_binary(user_path(source)) as file:
+        return file.read(3).startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"))
+
+
+def _ending(path: Path) -> str:
+    return (Path(path.stem) if path.suffix.lower() in PACKERS else path).suffix.lower()
+
+
+def _function(verb: str, name: str) -> Callable[..., Any]:
+    """Import a reader or writer, so that its library loads only when it is needed."""
+    return getattr(import_module(f".{_FORMATS[name].module}", __package__), f"{verb}_{name}")

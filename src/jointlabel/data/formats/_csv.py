@@ -3,54 +3,81 @@
 import csv
 import io
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...runtime import spreadsheet_text
 from .. import _limits
-from .._cells import cell_text
-from .._options import ReadOptions, option
-from .._streams import find_encoding, inner_name, read_lines
-from ._grid import LONG_CELL, SAMPLE_ROWS, Append, Row, find_header, grid_chunks
+from .._cells import cell_text, text_array
+from .._options import counted, option
+from .._streams import inner_name, read_lines
+from ._grid import LONG_CELL, SAMPLE_ROWS, Append, grid_chunks
+from ._header import Header, Row, find_header, is_empty
 from ._plain_tabs import has_plain_tabs, parse_plain_tabs
+from ._table_file import TableFile
 
 # Lines never hold a zero byte, so this separator reads a file as one column.
 _NO_SEPARATOR = "\0"
 _SAMPLE_CHARACTERS = 2_000_000
 
 
-def read_csv(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterator[pd.DataFrame]:
-    """Yield chunks of text cells. Whatever is found about the file is noted in ``options``."""
+def read_csv(file: TableFile) -> Iterator[pd.DataFrame]:
+    """Yield chunks of text cells, without the apostrophes that guard formulas."""
+    path, options = file.path, file.options
     csv.field_size_limit(max(csv.field_size_limit(), _limits.CELL_CHARACTERS))
-    options.encoding = options.encoding or find_encoding(path)
     with closing(read_lines(path, options.encoding, padded=True)) as lines:
         start, size = [], 0
         for line in islice(lines, SAMPLE_ROWS + (options.header_row or 0)):
             start.append(line)
             if (size := size + len(line)) > _SAMPLE_CHARACTERS:
                 break
-        if start and (declared := re.fullmatch(r'"?sep=([^"])"?\s*', start[0], re.IGNORECASE)):
+        declared = start and re.fullmatch(r'"?sep=([^"])"?\s*', start[0], re.IGNORECASE)
+        if declared:
             options.separator = options.separator or declared[1]
             start[0] = "\n"
-        options.separator = options.separator or _find_separator(start, path, options, expected)
+        options.separator = options.separator or _find_separator(start, file)
         source = _Lines(chain(start, lines))
-        if options.separator == "\t" and has_plain_tabs(path, options.encoding):
+        if options.separator == "\t" and has_plain_tabs(file):
             rows = parse_plain_tabs(source)
         else:
             rows = _parse(source, options.separator, path, _is_padded(start, options.separator))
         sample = list(islice(rows, SAMPLE_ROWS + (options.header_row or 0)))
-        header = find_header(sample, expected, options.header_row)
+        header = find_header(sample, file)
         if header is None:
             where = f"row {options.header_row}" if options.header_row else "it"
             raise ValueError(f"{path} has no column names: {where} is empty.")
-        below = _note_short_rows(chain(sample[header.position :], rows), source, path)
-        yield from grid_chunks(list(islice(below, SAMPLE_ROWS)), below, path, text=True)
+        header.cells = list(map(_unescaped, header.cells))
+        rows = _note_short_rows(chain(sample, rows), header, source, file)
+        for chunk in grid_chunks(file, header, list(islice(rows, len(sample))), rows):
+            file.above = [list(map(_unescaped, row)) for row in file.above[bool(declared) :]]
+            declared = None
+            for name, column in chunk.items():
+                if (guarded := _matching(column, "^'")).any():
+                    chunk.loc[guarded, name] = list(map(_unescaped, column[guarded]))
+            yield chunk
+
+
+def _escaped(text: str) -> str:
+    """Guard a formula. One that has apostrophes already gains another, so that it reads back."""
+    bare = text.lstrip("'")
+    return text if spreadsheet_text(bare) == bare else f"'{text}"
+
+
+def _unescaped(text: Any) -> str:
+    return text[1:] if text[:1] == "'" and _escaped(text) != text else text
+
+
+def _matching(column: pd.Series, pattern: str) -> np.ndarray:
+    found = pc.match_substring_regex(pa.array(column), pattern).fill_null(False)
+    return np.asarray(found, dtype=bool)
 
 
 class _Lines:
@@ -65,7 +92,7 @@ class _Lines:
 
 
 def _parse(lines: Iterable[str], separator: str, path: Path, padded: bool) -> Iterator[Row]:
-    """Yield the rows that are not empty, numbered as a spreadsheet would show them."""
+    """Yield the rows, apart from empty lines, numbered as a spreadsheet would show them."""
     if padded:
         lines = (re.sub(rf'" +(?={re.escape(separator)}|\s*$)', '"', line) for line in lines)
     reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=padded)
@@ -75,7 +102,7 @@ def _parse(lines: Iterable[str], separator: str, path: Path, padded: bool) -> It
             if len(cells) == 1 and re.fullmatch(r"```\w*", cells[0]):
                 continue  # Pasted with its Markdown fence.
             # In a file of one column, a quoted blank is a cell.
-            if any(map(str.strip, cells)) or (separator == _NO_SEPARATOR and cells == [""]):
+            if len(cells) > 1 or (cells and (cells[0].strip() or not cells[0])):
                 yield number, cells
     except csv.Error as error:
         if "field limit" in str(error):
@@ -103,70 +130,99 @@ def _is_padded(start: list[str], separator: str) -> bool:
     )
 
 
-def _find_separator(
-    start: list[str], path: Path, options: ReadOptions, expected: Sequence[str]
-) -> str:
+def _find_separator(start: list[str], file: TableFile) -> str:
+    usual = "\t,;|" if inner_name(file.path).suffix.lower() in (".tsv", ".tab") else ",;\t|"
+
     def merit(separator: str) -> tuple[float, ...]:
         sample: list[Row] = []
         with suppress(ValueError):  # The sample may end inside a quoted cell.
-            sample.extend(_parse(start, separator, path, _is_padded(start, separator)))
-        header = find_header(sample, expected, options.header_row)
+            sample.extend(_parse(start, separator, file.path, _is_padded(start, separator)))
+        sample = [row for row in sample if not is_empty(row[1])]
+        header = find_header(sample, file)
         if header is None:
             return (-1,)
-        widths = [len(cells) for _, cells in sample[header.position :]]
+        widths = [len(cells) for number, cells in sample if number >= header.number]
         if separator == _NO_SEPARATOR:
-            return (header.matches, 0.5 if header.matches else 0.0)
-        if widths[0] == 1:
+            return (header.matches, 0.5 * bool(header.matches) if header.number else 0.9)
+        if len(header.cells) == 1:
             return (-1,)
+        if not header.number:  # Text is full of commas, and seldom has a tab.
+            return (0, 1 if separator == "\t" else widths.count(len(header.cells)) / len(widths))
         # The rows above the header count against it, or any line could pass for one.
         even = sum(1 if n == widths[0] else 0.75 * (n < widths[0]) for n in widths)
-        if header.position and even < 0.9 * len(widths) and not header.matches:
+        if len(widths) < len(sample) and even < 0.9 * len(widths) and not header.matches:
             return (-1,)
         return (header.matches, even / len(sample), widths[0])
 
-    usual = "\t,;|" if inner_name(path).suffix.lower() in (".tsv", ".tab") else ",;\t|"
     return max(usual + _NO_SEPARATOR, key=merit)
 
 
-def _note_short_rows(rows: Iterator[Row], source: _Lines, path: Path) -> Iterator[Row]:
-    header = last = next(rows)
-    yield header
-    width = max(index for index, name in enumerate(["name", *header[1]]) if name.strip())
+def _note_short_rows(
+    rows: Iterator[Row], header: Header, source: _Lines, file: TableFile
+) -> Iterator[Row]:
+    width = max(index for index, name in enumerate(["name", *header.cells]) if name.strip())
     count = first = 0
     for last in rows:
-        if len(last[1]) < width:
+        if len(last[1]) < width and last[0] > header.number and not is_empty(last[1]):
             count, first = count + 1, first or last[0]
         yield last
     if first == last[0] and not source.latest.endswith(("\n", "\r")):
         raise ValueError(
-            f"{path} seems to be cut off: its last row, {first}, has {len(last[1])} of {width} "
-            "cells. Copy or export it again, or end that row with a line break."
+            f"{file.path} seems to be cut off: its last row, {first}, has {len(last[1])} of "
+            f"{width} cells. Copy or export it again, or end that row with a line break."
         )
     if count:
-        warnings.warn(
-            f"{path} has {count:,} row{'s' * (count > 1)} with fewer cells than the header, from "
-            f"row {first}. The missing cells were read as blank.",
-            stacklevel=2,
+        file.warn(
+            f"{file.path} has {counted(count, 'row')} with fewer cells than the header, from row "
+            f"{first}. The missing cells were read as blank."
         )
 
 
 @contextmanager
-def write_csv(file: IO[bytes], separator: str, encoding: str) -> Iterator[Append]:
+def write_csv(
+    file: IO[bytes],
+    separator: str,
+    encoding: str,
+    escape_formulas: bool = True,
+    original: TableFile | None = None,
+) -> Iterator[Append]:
     """Yield a function that appends a DataFrame's rows."""
+    n_escaped, started = 0, False
+
+    def texts(column: pd.Series) -> list[object]:
+        nonlocal n_escaped
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+            return column.astype(object).where(column.notna(), "").tolist()
+        if not isinstance(column.dtype, pd.StringDtype):
+            column = pd.Series(text_array(list(map(cell_text, column.tolist()))))
+        cells = column.to_numpy(object, na_value="").tolist()
+        if escape_formulas:
+            for row in np.flatnonzero(_matching(column, r"^['\s\pZ\pC]*[=+@-]")):
+                cells[row], before = _escaped(cells[row]), cells[row]
+                n_escaped += cells[row] != before
+        return cells
+
     with io.TextIOWrapper(file, encoding, errors="backslashreplace", newline="") as text:
         # Python quotes a lone carriage return only if the line ending has one.
         writer = csv.writer(text, delimiter=separator, lineterminator="\r\n")
-        started = False
 
         def write(rows: pd.DataFrame) -> None:
             nonlocal started
             if not started:
-                writer.writerow([spreadsheet_text(str(name)) for name in rows.columns])
+                top = [*(original.above if original else []), rows.columns]
+                writer.writerows(texts(pd.Series(list(row), dtype=object)) for row in top)
                 started = True
-            columns = (
-                [spreadsheet_text(cell_text(cell)) for cell in column.tolist()]
-                for _, column in rows.items()
-            )
-            writer.writerows(zip(*columns, strict=True))
+            lines: Iterable[Sequence[object]]
+            lines = zip(*(texts(column) for _, column in rows.items()), strict=True)
+            if original and original.format == "csv" and rows.iloc[:, 0].hasnans:
+                empty = rows.iloc[:, 0].isna()
+                lines = (() if gap else line for line, gap in zip(lines, empty, strict=True))
+            writer.writerows(lines)
 
         yield write
+    if n_escaped and original:
+        original.warn(
+            f"Put an apostrophe before {counted(n_escaped, 'cell')} that a spreadsheet would run "
+            "as a formula; jointlabel reads them back without it. To leave them as they are, write "
+            ".xlsx, or set --no-escape-formulas (escape_formulas=False in Python)."
+        )

@@ -1,89 +1,148 @@
 """Excel workbooks, through openpyxl's streaming modes."""
 
 import datetime
+import errno
 import math
+import os
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 import openpyxl
 import pandas as pd
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import column_index_from_string
 from openpyxl.writer.excel import ExcelWriter
 
 from .._cells import cell_text, is_missing
-from .._options import ReadOptions, listed, option, quoted
+from .._options import listed, option, quoted
 from .._streams import check_unpacked, damaged
-from ._grid import SAMPLE_ROWS, Append, Row, find_header, grid_chunks, is_empty
+from ._grid import SAMPLE_ROWS, Append, grid_chunks
+from ._header import Row, column_keys, find_header, is_empty
+from ._table_file import TableFile
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 # The format spells a character that XML forbids as _x0001_.
 _ESCAPED = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_")
-_BARE_FORMULA = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f>[^<]*</f>(<v ?/>|<v></v>|</c>)')
+_FORMULA = re.compile(rb"<c( [^<>]*)><f\b[^<>]*>[^<]*</f>(?:<v>([^<]{0,2})[^<]*</v>|<v ?/>|</c>)")
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
+# A merged range's first and last row numbers, and its first column's position.
+_Merged = tuple[int, int, int]
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def read_excel(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterator[pd.DataFrame]:
+def read_excel(file: TableFile) -> Iterator[pd.DataFrame]:
     """Yield chunks of one sheet's cells, in their own types."""
-    with path.open("rb") as file, closing(_open_workbook(file, path)) as workbook:
-        found = []
-        for sheet in _candidate_sheets(workbook, options.sheet, path):
-            rows = _rows(sheet, path)
-            sample = list(islice(rows, SAMPLE_ROWS + (options.header_row or 0)))
-            if header := find_header(sample, expected, options.header_row):
-                sample = sample[header.position :]
-                merit = (header.matches, len(sample) > 1, len(sample[0][1]) > 1)
-                found.append((merit, sheet.title, sample, rows))
-        if not found:
-            where = f"row {options.header_row}" if options.header_row else "the sheet"
-            raise ValueError(f"{path} has no column names: {where} is empty.")
-        best, title, sample, rows = max(found, key=lambda each: each[0])
-        if others := [name for merit, name, *_ in found if merit == best and name != title]:
-            warnings.warn(
-                f"{path}: read the sheet {quoted(title)}, and not {listed(others)}. Choose with "
-                f"{option('sheet')}.",
-                stacklevel=2,
-            )
-        options.sheet = title
-        yield from grid_chunks(sample, rows, path, text=False)
+    path, options = file.path, file.options
+    with path.open("rb") as source:
+        reader, merged = _open_workbook(source, file)
+        with closing(reader.wb) as workbook:
+            found = []
+            for sheet in _candidate_sheets(workbook, options.sheet, path):
+                rows = _rows(sheet, path)
+                sample = list(islice(rows, SAMPLE_ROWS + (options.header_row or 0)))
+                if header := find_header(sample, file):
+                    merit = (header.matches, sample[-1][0] > header.number, len(header.cells) > 1)
+                    found.append((merit, sheet.title, header, sample, rows))
+            if not found:
+                where = f"row {options.header_row}" if options.header_row else "the sheet"
+                raise ValueError(f"{path} has no column names: {where} is empty.")
+            best, title, header, sample, rows = max(found, key=lambda each: each[0])
+            features = column_keys(file.features)
+            if others := [
+                name
+                for merit, name, other, *_ in found
+                if name != title and (merit == best or features & column_keys(other.cells))
+            ]:
+                file.warn(
+                    f"{path}: read the sheet {quoted(title)}, and not {listed(others)}. Choose "
+                    f"with {option('sheet')}."
+                )
+            options.sheet = title
+            parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+            file.sheet_part = parts[title]
+            ranges = [each for each in merged.get(parts[title], []) if each[0] > header.number]
+            rows = _fill_merged(chain(sample, rows), ranges)
+            yield from grid_chunks(file, header, list(islice(rows, len(sample))), rows)
 
 
-def _open_workbook(file: IO[bytes], path: Path) -> Any:
-    with _as_damage(path), zipfile.ZipFile(file) as archive:
+def _open_workbook(
+    source: IO[bytes], file: TableFile
+) -> tuple[ExcelReader, dict[str, list[_Merged]]]:
+    """Return the loaded workbook, and the merged ranges of each sheet's part."""
+    path = file.path
+    with _as_damage(path), zipfile.ZipFile(source) as archive:
         size = sum(member.file_size for member in archive.infolist())
         names = archive.namelist()
     if not any(name.casefold().startswith("xl/") for name in names):
         kind = "a model file" if "manifest.json" in names else "a zip archive, but no workbook"
         raise ValueError(f"{path} is {kind}. Name a file of data here.")
     check_unpacked(path, size)
-    with _as_damage(path), zipfile.ZipFile(file) as archive:
-        sheets = [name for name in names if name.startswith("xl/worksheets/")]
-        calculated = not any(_has_bare_formula(archive, name) for name in sheets)
+    with _as_damage(path), zipfile.ZipFile(source) as archive:
+        settings = archive.read("xl/workbook.xml") if "xl/workbook.xml" in names else b""
+        scans = {name: _scan(archive, name) for name in names if name.startswith("xl/worksheets/")}
+    if b"purl.oclc.org/ooxml/spreadsheetml" in settings:
+        raise ValueError(
+            f"{path} is a Strict Open XML spreadsheet. Save it as an ordinary Excel workbook."
+        )
+    results = set().union(*(results for results, _ in scans.values()))
+    # XlsxWriter stores 0 for every formula, and asks the spreadsheet to calculate them.
+    placeholders = results == {b"0"} and re.search(rb'fullCalcOnLoad="(1|true)"', settings)
+    calculated = not placeholders and b"" not in results
     if not calculated:
-        warnings.warn(
+        file.warn(
             f"{path} has formulas that were never calculated, which were read as text. To read "
-            "their results, open and save it in a spreadsheet.",
-            stacklevel=2,
+            "their results, open and save it in a spreadsheet."
         )
     with _as_damage(path):
-        return openpyxl.load_workbook(file, read_only=True, data_only=calculated, keep_links=False)
+        reader = ExcelReader(source, read_only=True, data_only=calculated, keep_links=False)
+        reader.read()
+    return reader, {name: ranges for name, (_, ranges) in scans.items()}
 
 
-def _has_bare_formula(archive: zipfile.ZipFile, name: str) -> bool:
-    """Look for a formula with no stored result, which would otherwise read as a blank."""
-    with archive.open(name) as member:
-        tail = b""
+def _scan(archive: zipfile.ZipFile, part: str) -> tuple[set[bytes], list[_Merged]]:
+    """Return how a sheet's formula results begin, and its merged ranges, which streaming hides."""
+    results, merged, tail = set(), set(), b""
+    with archive.open(part) as member:
         while block := member.read(2**20):
-            if b"</f>" in tail + block and _BARE_FORMULA.search(tail + block):
-                return True
+            block = tail + block
+            if b"</f>" in block:
+                for attributes, result in _FORMULA.findall(block):
+                    results.add(result or (b"text" if b't="str"' in attributes else b""))
+            if b"mergeCell" in block:
+                merged.update(_MERGED.findall(block))
             tail = block[-10_000:]
-    return False
+    ranges = [
+        (int(top), int(bottom), column_index_from_string(letters.decode()) - 1)
+        for letters, top, bottom in merged
+    ]
+    return results, sorted(each for each in ranges if each[1] > each[0])
+
+
+def _fill_merged(rows: Iterator[Row], ranges: list[_Merged]) -> Iterator[Row]:
+    """Repeat each merged cell's value down its range, as the sheet shows it."""
+    waiting = deque(ranges)
+    values: dict[int, tuple[int, object]] = {}
+    for number, cells in rows:
+        for column, (bottom, value) in list(values.items()):
+            if bottom < number:
+                del values[column]
+            else:
+                cells += [None] * (column + 1 - len(cells))
+                cells[column] = value
+        while waiting and waiting[0][0] <= number:
+            top, bottom, column = waiting.popleft()
+            if top == number and column < len(cells):
+                values[column] = (bottom, cells[column])
+        yield number, cells
 
 
 @contextmanager
@@ -99,7 +158,9 @@ def _as_damage(path: Path) -> Iterator[None]:
         raise damaged(path, error) from None
 
 
-def _candidate_sheets(workbook: Any, wanted: str | int | None, path: Path) -> list[Any]:
+def _candidate_sheets(
+    workbook: openpyxl.Workbook, wanted: str | int | None, path: Path
+) -> list[Any]:
     sheets = workbook.worksheets
     if wanted is None:
         return [sheet for sheet in sheets if sheet.sheet_state == "visible"]
@@ -140,7 +201,7 @@ def _value(cell: Any) -> Any:
 
 
 @contextmanager
-def write_excel(file: IO[bytes]) -> Iterator[Append]:
+def write_excel(file: IO[bytes], original: TableFile | None = None) -> Iterator[Append]:
     """Yield a function that appends a DataFrame's rows."""
     workbook = openpyxl.Workbook(write_only=True)
     sheet = workbook.create_sheet()
@@ -148,15 +209,11 @@ def write_excel(file: IO[bytes]) -> Iterator[Append]:
 
     def write(rows: pd.DataFrame) -> None:
         nonlocal count
-        header = [] if count else [list(rows.columns)]
-        count += len(header) + len(rows)
-        if count > _MAX_ROWS or rows.shape[1] > _MAX_COLUMNS:
-            raise ValueError(
-                f"An Excel sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns at most. "
-                "Write .csv or .parquet instead."
-            )
+        top = [] if count else [*(original.above if original else []), list(rows.columns)]
+        count += len(top) + len(rows)
+        check_size(count, rows.shape[1])
         columns = [column.tolist() for _, column in rows.items()]
-        for cells in (*header, *zip(*columns, strict=True)):
+        for cells in (*top, *zip(*columns, strict=True)):
             sheet.append([_cell(sheet, cell) for cell in cells])
 
     try:
@@ -164,6 +221,11 @@ def write_excel(file: IO[bytes]) -> Iterator[Append]:
         # workbook.save would leave its zip open on a full disk, to fail again when collected.
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
             ExcelWriter(workbook, archive).write_data()
+    except Exception as error:
+        # If lxml is installed, openpyxl writes through it, and a full disk is its IO_ENOSPC.
+        if code := getattr(errno, str(error)[3:], None) if str(error)[:4] == "IO_E" else None:
+            raise OSError(code, os.strerror(code)) from error
+        raise
     finally:
         if not sheet.closed:
             with suppress(Exception):  # The first error is the one to report.
@@ -182,6 +244,22 @@ def _cell(sheet: Any, value: Any) -> Any:
     fits = getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900
     if fits and isinstance(value, datetime.date | datetime.time | datetime.timedelta):
         return value
+    cell = WriteOnlyCell(sheet, sheet_text(value))
+    cell.data_type = "s"  # Never a formula.
+    return cell
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    """Refuse a table that no sheet can hold."""
+    if n_rows > _MAX_ROWS or n_columns > _MAX_COLUMNS:
+        raise ValueError(
+            f"An Excel sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns at most. "
+            "Write .csv or .parquet instead."
+        )
+
+
+def sheet_text(value: object) -> str:
+    """Return a cell as text that a sheet can hold."""
     text = cell_text(value).encode(errors="replace").decode()
     text = _FORBIDDEN.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
     if len(text) > _MAX_CHARACTERS:
@@ -189,6 +267,4 @@ def _cell(sheet: Any, value: Any) -> Any:
             f"An Excel cell holds {_MAX_CHARACTERS:,} characters at most, and {quoted(text)} has "
             f"{len(text):,}. Write .csv or .parquet instead."
         )
-    cell = WriteOnlyCell(sheet, text)
-    cell.data_type = "s"  # Never a formula.
-    return cell
+    return text

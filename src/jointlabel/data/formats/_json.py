@@ -1,7 +1,7 @@
 """JSON Lines, and JSON files that hold one list of records."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -11,30 +11,37 @@ import pandas as pd
 
 from .. import _limits
 from .._cells import plain
-from .._options import ReadOptions
-from .._streams import find_encoding, read_lines
-from ._grid import CHUNK_CHARACTERS, CHUNK_ROWS, Append, unique_names
+from .._streams import read_lines
+from ._grid import CHUNK_CHARACTERS, CHUNK_ROWS, Append
+from ._header import name_columns
+from ._table_file import TableFile
 
 _MAX_DEPTH = 50
 
 
-def read_json(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterator[pd.DataFrame]:
-    """Yield chunks of records, all with the same columns."""
-    encoding = options.encoding = options.encoding or find_encoding(path)
+def read_json(file: TableFile) -> Iterator[pd.DataFrame]:
+    """Yield chunks of records, all with the same columns. A key that a record lacks is NA."""
+    path, encoding = file.path, file.options.encoding
     # A key may first appear on the last line, so the file is read twice.
     keys: dict[str, Any] = {}
-    for number, record, _ in _records(path, encoding):
+    count = 0
+    for count, (number, record, _) in enumerate(_records(path, encoding), 1):  # noqa: B007
         _check_cell(record, path, number)
         keys.update(record)
         if len(keys) > _limits.TABLE_COLUMNS:
             break
-    names = unique_names(keys, path)
+    names = file.header = name_columns(keys, path)
     if not names:
         raise ValueError(f"{path} has no records.")
+    if count == 1 and _is_whole_table(record):
+        raise ValueError(
+            f"{path} holds its whole table in one JSON object. Save one record for each row: in "
+            'pandas, to_json(orient="records").'
+        )
 
     def frame(records: dict[int, dict[str, Any]]) -> pd.DataFrame:
         index = pd.Index(list(records))
-        columns = ([record.get(key) for record in records.values()] for key in keys)
+        columns = ([record.get(key, pd.NA) for record in records.values()] for key in keys)
         series = (pd.Series(cells, index, dtype=object) for cells in columns)
         return pd.DataFrame(dict(zip(names, series, strict=True)))
 
@@ -48,16 +55,27 @@ def read_json(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iter
         yield frame(records)
 
 
-def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any], int]]:
+def _is_whole_table(record: dict[str, Any]) -> bool:
+    """Recognise columns or rows keyed by name, and rows wrapped in an object."""
+    values = list(record.values())
+    if "annotations" in record or "result" in record:  # One of Label Studio's tasks.
+        return False
+    wrapped = any(isinstance(v, list) and v and isinstance(v[0], dict | list) for v in values)
+    nested = [isinstance(value, dict | list) for value in values]
+    return all(nested) or (wrapped and not any(isinstance(value, str) for value in values))
+
+
+def _records(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, Any], int]]:
     """Yield each record with its number and its length in characters."""
     with closing(read_lines(path, encoding)) as lines:
         first = True
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
-            if first and line.lstrip()[0] == "[":
+            if first and (line.lstrip()[0] == "[" or line.strip() == "{"):
                 whole = _decode("".join(chain([line], lines)), path, number)
-                found = [(index, record, 0) for index, record in enumerate(whole, 1)]
+                records = whole if isinstance(whole, list) else [whole]
+                found = [(index, record, 0) for index, record in enumerate(records, 1)]
             else:
                 found = [(number, _decode(line.strip(), path, number), len(line))]
             first = False
@@ -92,15 +110,22 @@ def _check_cell(cell: Any, path: Path, number: int, depth: int = 0) -> None:
 
 
 @contextmanager
-def write_json(file: IO[bytes], *, as_list: bool) -> Iterator[Append]:
+def write_json(
+    file: IO[bytes], *, as_list: bool, original: TableFile | None = None
+) -> Iterator[Append]:
     """Yield a function that appends a DataFrame's rows, one record on each line."""
     before = b"[\n" if as_list else b""
 
     def write(rows: pd.DataFrame) -> None:
         nonlocal before
+        n_copied = len(original.header) if original and original.format == "json" else 0
         names = [str(name) for name in rows.columns]
         for cells in zip(*(column.tolist() for _, column in rows.items()), strict=True):
-            line = json.dumps(dict(zip(names, map(plain, cells), strict=True)), ensure_ascii=False)
+            record = dict(zip(names, map(plain, cells), strict=True))
+            for name, cell in zip(names[:n_copied], cells, strict=False):
+                if cell is pd.NA:
+                    del record[name]
+            line = json.dumps(record, ensure_ascii=False)
             file.write(before + line.encode(errors="backslashreplace") + b"\n" * (not as_list))
             before = b",\n" if as_list else b""
 

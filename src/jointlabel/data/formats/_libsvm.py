@@ -11,13 +11,15 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from ...runtime import user_path
 from .. import _limits
-from .._dataset import Dataset, Layout, compact_labels, narrow_csr
+from .._dataset import Dataset, Layout, label_cells, narrow_csr
+from .._label_names import LabelNames
 from .._label_spec import LabelSpec
 from .._options import ReadOptions, option, quoted
-from .._streams import find_encoding, inner_name, read_lines
+from .._streams import inner_name, read_lines
 
-_HEADER = re.compile(r"([0-9]{1,12})\s+([0-9]{1,12})\s+([0-9]{1,12})")
+_HEADER = re.compile(r"[0-9]{1,12}(\s+[0-9]{1,12}){1,2}")
 _LABEL = re.compile(r"\+?([0-9]{1,12})(\.0*)?")
 
 
@@ -35,17 +37,24 @@ class _Parsed:
 
 
 def read_libsvm(
-    path: Path, labels: LabelSpec, like: Layout | None, options: ReadOptions
+    path: Path, labels: LabelSpec, like: Layout | None, options: ReadOptions, names: LabelNames
 ) -> Dataset:
     """Read a whole file. With ``like``, take that file's width, index base and labels."""
-    if labels not in (None, False):
+    parsed = _parse(read_lines(path, options.encoding), path)
+    rows = _true_rows(parsed, path)
+    apart = len(parsed.header or ()) == 2
+    if apart and (labels or (labels is None and like is None)):
+        _add_label_file(parsed, rows, labels, path)
+    elif labels not in (None, False):
         raise ValueError(
             f"{path} is LibSVM, whose lines name their labels. Drop {option('labels')}."
         )
-    parsed = _parse(read_lines(path, options.encoding or find_encoding(path)), path)
-    rows = _true_rows(parsed, path)
     indices, ids = np.array(parsed.indices), np.array(parsed.labels)
     layout = like or _describe(parsed.header, indices, ids, path)
+    if like is None and names.ids:
+        renamed = [names.name_of(name, path) for name in layout.label_names]
+        layout.label_names, layout.label_ids = renamed, names.ids
+    names.ids = names.ids or layout.label_ids
 
     if (indices < layout.index_base).any():
         raise ValueError(
@@ -66,7 +75,8 @@ def read_libsvm(
 
     distinct, codes = np.unique(ids, return_inverse=True)
     order = {name: index for index, name in enumerate(layout.label_names)}
-    columns = np.array([order.setdefault(str(each), len(order)) for each in distinct], dtype=int)
+    tags = (names.name_of(str(each), path) for each in distinct)
+    columns = np.array([order.setdefault(tag, len(order)) for tag in tags], dtype=int)
     Y = sparse.csr_array(
         (np.ones(len(ids)), columns[codes], np.array(parsed.label_ends)), (shape[0], len(order))
     )
@@ -74,11 +84,28 @@ def read_libsvm(
     return Dataset(
         inner_name(path).stem,
         narrow_csr(X[rows]),
-        compact_labels(narrow_csr(Y[rows])) if labelled else None,
+        label_cells(Y[rows], list(order)) if labelled else None,
         [str(index + layout.index_base) for index in range(layout.n_features)],
         list(order),
         layout,
     )
+
+
+def _add_label_file(parsed: _Parsed, rows: np.ndarray, labels: LabelSpec, path: Path) -> None:
+    """Take the labels from a second file of "ROWS COLUMNS" and then ``index:value`` lines."""
+    other = user_path(str(labels))
+    if not labels or not other.is_file():
+        raise ValueError(f"{path} has only features. Set {option('labels')} to its file of labels.")
+    cells = _parse(read_lines(other, None), other)
+    if not cells.header or len(cells.header) != 2 or cells.header[0] != len(rows):
+        raise ValueError(f"{other} must start with 'ROWS LABELS', and have {len(rows):,} rows.")
+    parts = (np.array(cells.values) > 0, np.array(cells.indices), np.array(cells.ends))
+    shape = (len(cells.ends) - 1, max(cells.indices, default=0) + 1)
+    on = narrow_csr(sparse.csr_array(parts, shape)[_true_rows(cells, other)])
+    sizes = np.zeros(len(parsed.ends), int)
+    sizes[rows + 1] = np.diff(on.indptr)
+    parsed.labels, parsed.label_ends = array("q", on.indices), array("q", sizes.cumsum())
+    parsed.header = (*(parsed.header or ()), cells.header[1])
 
 
 def _parse(lines: Iterator[str], path: Path) -> _Parsed:
@@ -87,8 +114,8 @@ def _parse(lines: Iterator[str], path: Path) -> _Parsed:
         line = raw.partition("#")[0].strip()
         if not line and "#" in raw:
             continue
-        if len(parsed.ends) - 1 == len(parsed.blank_rows) and (header := _HEADER.fullmatch(line)):
-            parsed = _Parsed(tuple(map(int, header.groups())))
+        if len(parsed.ends) - 1 == len(parsed.blank_rows) and _HEADER.fullmatch(line):
+            parsed = _Parsed(tuple(map(int, line.split())))
             continue
         # Without a header, a line of spaces is how scikit-learn writes a row with nothing in it.
         if not (line if parsed.header else raw.strip("\r\n")):
@@ -163,6 +190,8 @@ def _describe(
         base = int(indices.min() > 0)
         width, names = int(indices.max()) + 1 - base, np.unique(ids)
     else:
+        if len(header) == 2:
+            raise ValueError(f"{path} has only features. Set {option('labels')} to its labels.")
         _, width, n_labels = header
         if width > _limits.LIBSVM_FEATURES or not 0 < n_labels <= _limits.LIBSVM_LABELS:
             raise ValueError(

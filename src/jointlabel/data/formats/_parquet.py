@@ -1,10 +1,9 @@
 """Parquet files, through Arrow."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -13,17 +12,19 @@ import pyarrow.parquet as pq
 
 from .. import _limits
 from .._cells import TEXT, cell_text, is_missing, text_array
-from .._options import ReadOptions, quoted
+from .._options import quoted
 from .._streams import check_unpacked, damaged
-from ._grid import CHUNK_CHARACTERS, CHUNK_ROWS, Append, unique_names
+from ._grid import CHUNK_CHARACTERS, CHUNK_ROWS, LONG_CELL, Append
+from ._header import name_columns
+from ._table_file import TableFile
 
 _ARROW_ERRORS = (pa.ArrowException, OSError, UnicodeError, OverflowError)
+_INDEX = "__index_level_0__"
 
 
-def read_parquet(
-    path: Path, options: ReadOptions, expected: Sequence[str]
-) -> Iterator[pd.DataFrame]:
+def read_parquet(table: TableFile) -> Iterator[pd.DataFrame]:
     """Yield chunks whose columns keep their Arrow types."""
+    path = table.path
     with path.open("rb") as source:
         try:
             file = pq.ParquetFile(
@@ -35,42 +36,67 @@ def read_parquet(
             n_rows = file.metadata.num_rows
             per_row = max(size // max(n_rows, 1), 8 * len(file.schema_arrow), 1)
             limit = max(1, min(CHUNK_ROWS, CHUNK_CHARACTERS // per_row))
-            done = 0
+            table.schema, done = file.schema_arrow, 0
+            index = _range_index(table.schema, n_rows)
+            names = [*table.schema.names, *([_INDEX] if index else [])]
+            table.header = name_columns(names, path)
+            table.unused = [name for name in table.header if name.startswith("__index_level_")]
             for batch in file.iter_batches(limit, use_threads=False):
-                yield _frame(batch, done, path)
+                yield _frame(batch, done, index, table)
                 done += len(batch)
             if done != n_rows:
                 raise damaged(path, f"{done:,} of {n_rows:,} rows could be read")
             if not done:
-                yield _frame(file.schema_arrow.empty_table(), 0, path)
+                yield _frame(file.schema_arrow.empty_table(), 0, index, table)
         except MemoryError:
             raise
         except _ARROW_ERRORS as error:
             raise damaged(path, error) from None
 
 
-def _frame(batch: pa.RecordBatch | pa.Table, start: int, path: Path) -> pd.DataFrame:
+def pandas_metadata(schema: pa.Schema, key: str) -> list[Any]:
+    """Return one of the lists that pandas stores in a file, if it is there and sound."""
+    try:
+        return list(schema.pandas_metadata[key])
+    except (ValueError, TypeError, KeyError):
+        return []
+
+
+def _range_index(schema: pa.Schema, n_rows: int) -> range | None:
+    """Return row keys that pandas stored as a range, unless they only count from 0."""
+    with suppress(ValueError, TypeError, KeyError):
+        (index,) = pandas_metadata(schema, "index_columns")
+        keys = range(index["start"], index["stop"], index["step"])
+        if len(keys) == n_rows and keys != range(n_rows):
+            return keys
+    return None
+
+
+def _frame(
+    batch: pa.RecordBatch | pa.Table, start: int, index: range | None, table: TableFile
+) -> pd.DataFrame:
     batch.validate(full=True)
-    columns = {}
-    for name, column in zip(unique_names(batch.schema.names, path), batch.columns, strict=True):
-        if name.startswith("__index_level_"):  # A pandas index with no name.
-            continue
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        if column.type not in (pa.string(), pa.large_string()):
-            columns[name] = pd.arrays.ArrowExtensionArray(column)
-        elif (pc.max(pc.utf8_length(column)).as_py() or 0) > _limits.CELL_CHARACTERS:
-            raise ValueError(
-                f"{path}: a cell of {quoted(name)} has over {_limits.CELL_CHARACTERS:,} "
-                "characters, which is the limit. Shorten it."
-            )
+    columns, stop = {}, start + len(batch)
+    arrays = [*batch.columns, *([pa.array(index[start:stop], pa.int64())] if index else [])]
+    for name, column in zip(table.header, arrays, strict=True):
+        coded = pa.types.is_dictionary(column.type)
+        values = pa.table([column], [""])[0].combine_chunks().dictionary if coded else column
+        if values.type in (pa.string(), pa.large_string(), pa.string_view()):
+            values = values.cast(pa.large_string())
+            if (pc.max(pc.utf8_length(values)).as_py() or 0) > _limits.CELL_CHARACTERS:
+                raise ValueError(f"{table.path}, column {quoted(name)}: {LONG_CELL}. Shorten it.")
+        if values.type == pa.large_string() and not coded:
+            columns[name] = pd.array(values, dtype=TEXT)
         else:
-            columns[name] = pd.array(column.cast(pa.large_string()), dtype=TEXT)
-    return pd.DataFrame(columns, index=pd.RangeIndex(start + 1, start + 1 + len(batch)))
+            binary = column.type == pa.binary_view()
+            columns[name] = pd.arrays.ArrowExtensionArray(
+                column.cast(pa.large_binary()) if binary else column
+            )
+    return pd.DataFrame(columns, index=pd.RangeIndex(start + 1, stop + 1))
 
 
 @contextmanager
-def write_parquet(file: IO[bytes]) -> Iterator[Append]:
+def write_parquet(file: IO[bytes], original: TableFile | None = None) -> Iterator[Append]:
     """Yield a function that appends a DataFrame's rows.
 
     A column of JSON or Excel cells may change type on its last row, while Parquet needs the
@@ -91,13 +117,33 @@ def write_parquet(file: IO[bytes]) -> Iterator[Append]:
 
         yield write
         spool.seek(0)
-        with pq.ParquetWriter(file, pa.schema(types), write_page_checksum=True) as writer:
+        schema = _restore(pa.schema(types), original.schema if original else None)
+        with pq.ParquetWriter(file, schema, write_page_checksum=True) as writer:
             for size in sizes:
                 table = pa.ipc.open_stream(spool.read(size)).read_all()
-                writer.write_table(pa.table({n: _cast(table[n], types[n]) for n in types}))
+                columns = [_cast(table[field.name], field.type) for field in schema]
+                writer.write_table(pa.table(columns, schema=schema))
+
+
+def _restore(schema: pa.Schema, original: pa.Schema | None) -> pa.Schema:
+    """Give a copy the original's metadata, and the types that reading widened."""
+    if original is None:
+        return schema
+    own = {field.name: field for field in original}
+    widened = {pa.large_string(): ("string", "string_view"), pa.large_binary(): ("binary_view",)}
+    fields = []
+    for field in schema:
+        before = own.get(field.name, field)
+        same = before.type == field.type or str(before.type) in widened.get(field.type, ())
+        fields.append(before if same else field)
+    if _INDEX in schema.names and _INDEX not in own:  # The metadata holds that range.
+        del fields[schema.names.index(_INDEX)]
+    return pa.schema(fields, original.metadata)
 
 
 def _array(column: pd.Series) -> pa.Array:
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return pa.array(column)
     try:
         array = pa.array(column, from_pandas=True)
         # Arrow would turn True into 1.0 and 5 into a date, and Parquet has no empty record.
@@ -110,6 +156,8 @@ def _array(column: pd.Series) -> pa.Array:
 
 
 def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
+    if first == second:
+        return first
     schemas = [pa.schema({"": first}), pa.schema({"": second})]
     try:
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
@@ -120,6 +168,8 @@ def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
 def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array:
     if column.type == kind:
         return column
+    if column.type in (pa.large_string(), pa.large_binary()) and kind != pa.large_string():
+        return column.cast(kind)
     cells = column.to_pylist()
     return _as_text(cells) if kind == pa.large_string() else pa.array(cells, kind)
 

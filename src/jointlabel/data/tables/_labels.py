@@ -1,9 +1,10 @@
-"""From label columns to a 0/1 matrix: either cells of tags, or one yes/no column for each label."""
+"""From label columns to sparse cells. Each column holds either tags, or yes and no for a label."""
 
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Callable, Iterable
 from itertools import chain
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,157 +12,287 @@ from scipy import sparse
 
 from .. import _limits
 from .._cells import GAPS, column_text
-from .._dataset import Layout, compact_labels, narrow_csr
-from .._label_spec import match_columns, name_key, truth
+from .._dataset import UNKNOWN, LabelCells, Layout, narrow_csr, settled
+from .._label_names import LabelNames
+from .._label_spec import match_columns, name_key
 from .._options import ReadOptions, listed, option, quoted
-from ._tags import find_tag_separator, split_tags
+from ._checks import refuse_pooled_answers
+from ._marks import EXCEL_ERRORS, flag_value, is_gap, unknown_marks
+from ._tag_cells import NO_TAGS, split_outside_groups
+from ._tag_style import TagCell, TagStyle, hint
 
-_UNKNOWN = (GAPS - {""}) | {"?", "na"}
 # Enough distinct cells to show how a file writes its labels.
 _SURVEY_CELLS = 50_000
+_FLAG_GAPS = (GAPS - {""}) | {"na"}
+T = TypeVar("T")
 
 
 class LabelReader:
     """Reads the label columns of one file: ``survey`` every chunk, ``settle``, then ``read``."""
 
     def __init__(
-        self, columns: list[str], like: Layout | None, options: ReadOptions, place: object
+        self,
+        columns: list[str],
+        like: Layout | None,
+        options: ReadOptions,
+        names: LabelNames,
+        place: object,
     ) -> None:
         self.columns, self._like, self._options, self._place = columns, like, options, place
-        self._cells: Counter[str] = Counter()
+        self._names = names
+        self._cells: dict[str, Counter[str]] = {name: Counter() for name in columns}
         self._known = {name_key(name): name for name in (like.label_names if like else [])}
-        self.separator: str | None = None
-        self.blank_tags = options.blank_tags or (like.blank_tags if like else None)
+        self._unknown = unknown_marks(options.unknown_value)
+        self._blank_tags = options.blank_tags or (like.blank_tags if like else None)
+        self.flag_columns: list[str] = []
+        self.style: TagStyle | None = None
 
     def survey(self, rows: pd.DataFrame) -> None:
         """Note how the labels are written."""
-        for name in self.columns:
-            if len(self._cells) < _SURVEY_CELLS:
-                self._cells.update(column_text(rows[name]).value_counts(sort=False).to_dict())
+        for name, cells in self._cells.items():
+            if len(cells) < _SURVEY_CELLS:
+                counts = column_text(rows[name]).value_counts(sort=False)
+                cells.update(dict(zip(counts.index.tolist(), counts.tolist(), strict=True)))
 
-    def settle(self) -> None:
-        """Decide between tags and yes/no columns, and find the separator."""
-        given, like = self._options.tag_separator, self._like
-        if given is not None:
-            self.separator = "" if given == "none" else given
-        elif self._holds_tags():
-            usual = (like and like.tag_separator) or ""
-            self.separator = find_tag_separator(self._cells, self._known, usual, str(self._place))
+    def settle(self, *, tags_only: bool = False) -> None:
+        """Decide which columns hold tags, and how those are written."""
+        holds_flags = {name: not tags_only and self._holds_flags(name) for name in self.columns}
+        # A blank column is of the others' kind.
+        usual = True in holds_flags.values() and False not in holds_flags.values()
+        self.flag_columns = [
+            n for n, flags in holds_flags.items() if flags or (flags is None and usual)
+        ]
+        flags = set(self.flag_columns)
+        self._tag_columns = [name for name in self.columns if name not in flags]
+        self._writes_no = any(flag_value(c) == 0 for name in flags for c in self._cells[name])
+        if self._tag_columns:
+            cells = dict.fromkeys(chain(*(self._cells[name] for name in self._tag_columns)))
+            self.style = TagStyle(cells, self._like, self._options, self._place)
 
-    def _holds_tags(self) -> bool:
-        if self._like and None not in match_columns(self.columns, self._like.label_columns):
-            return self._like.tag_separator is not None
+    def _holds_flags(self, name: str) -> bool | None:
+        like, alone = self._like, len(self.columns) == 1
+        if alone and self._options.tag_separator is not None:
+            return False
+        if like and match_columns([name], like.label_columns) != [None]:
+            if like.tag_separator is None:
+                return True
+            if alone or name_key(name) not in self._known:
+                return False
         words: Counter[str] = Counter()
-        for cell, count in self._cells.items():
-            if (word := name_key(cell)) and word not in _UNKNOWN:
-                words[word] += count
-        meanings = [truth(word) for word in words]
-        if len(self.columns) == 1:
-            return not words or None in meanings or meanings.count(1) > 1
+        for cell, count in self._cells[name].items():
+            if cell.strip() not in ("", NO_TAGS) and not self._is_unknown_flag(cell):
+                words[name_key(cell)] += count
+                if len(words) > 1000:
+                    break
+        if not words:
+            return None
+        meanings = [flag_value(word) for word in words]
+        if alone:  # Two spellings of yes, or of no, are tags such as T, F and N.
+            return None not in meanings and len(set(meanings)) == len(meanings)
         # Stray values among yes/no cells are mistakes to report, not tags.
-        flags = sum(n for word, n in words.items() if truth(word) is not None or _is_number(word))
-        return 2 * flags < words.total()
+        numbers = self._options.tag_separator is None and not self._names.ids
+        flags = (w for w in words if flag_value(w) is not None or (numbers and _is_number(w)))
+        if not numbers and any(_is_number(w) and flag_value(w) is None for w in words):
+            return False
+        return 2 * sum(words[word] for word in flags) >= words.total()
 
-    def read(self, rows: pd.DataFrame) -> tuple[Any, list[str]]:
-        """Return Y and its label names: those of training first, if any, and then new ones."""
-        return self._read_flags(rows) if self.separator is None else self._read_tags(rows)
+    def _is_unknown_flag(self, cell: str) -> bool:
+        return cell.strip() in self._unknown or name_key(cell) in _FLAG_GAPS
 
-    def _read_flags(self, rows: pd.DataFrame) -> tuple[Any, list[str]]:
-        trained = list(self._known.values())
-        found = match_columns(self.columns, trained)
-        new = [name for name, index in zip(self.columns, found, strict=True) if index is None]
-        names = trained + new
-        Y = np.full((len(rows), len(names)), np.nan, dtype=np.float32)
-        blank = np.zeros(Y.shape, dtype=bool)
-        for name, index in zip(self.columns, match_columns(self.columns, names), strict=True):
-            codes, cells = pd.factorize(column_text(rows[name]))
-            words = [name_key(cell) for cell in cells]
-            for code, word in enumerate(words):
-                if word and word not in _UNKNOWN and truth(word) is None:
-                    raise ValueError(
-                        f"{self._place}, row {rows.index[codes == code][0]}: the label column "
-                        f"{quoted(name)} has {quoted(cells[code])}, where 0/1, yes/no or x/blank "
-                        f"belongs. Correct the cell, or choose other columns with "
-                        f"{option('labels')}."
-                    )
-            Y[:, index] = np.array([truth(word) for word in words], dtype=float)[codes]
-            blank[:, index] = np.array([not word for word in words], dtype=bool)[codes]
+    def read(self, rows: pd.DataFrame) -> LabelCells:
+        """Return the cells, with the labels of training first, if any, and then new ones."""
+        names = list(self._known.values()) or list(self._names.ids)
+        parts = []
+        untagged = np.zeros(len(rows), bool)
+        blank = np.ones(len(rows), bool)
+        if self.style:
+            names, matrix, untagged, blank = self._read_tags(rows, self.style, names)
+            parts.append(matrix)
+        if self.flag_columns or self._missing_columns():
+            names, matrix, unticked = self._read_flags(rows, names)
+            parts.append(matrix)
+            blank &= unticked
+        for part in parts:
+            part.resize((len(rows), len(names)))
+        matrix = settled(sum(parts[1:], parts[0]))
+        if self._blank_tags == "unknown":
+            untagged |= blank
+        n_blank = 0 if self._blank_tags or self._writes_no else int((blank & ~untagged).sum())
+        return LabelCells(matrix, untagged, names, n_blank)
+
+    def _missing_columns(self) -> list[str]:
+        """Return the training file's label columns that this file lacks, if it has the others."""
+        trained = self._like.label_columns if self._like else []
+        if None in match_columns(self.columns, trained):
+            return []
+        found = match_columns(trained, self.columns)
+        return [name for name, index in zip(trained, found, strict=True) if index is None]
+
+    def with_unknown(self, cells: LabelCells, listed_tags: pd.Series) -> LabelCells:
+        """Make unknown, in each row, the tags that its cell of ``listed_tags`` names."""
+        like = Layout("table", cells.names)
+        reader = LabelReader(["tags"], like, ReadOptions(), LabelNames(), self._place)
+        rows = listed_tags.to_frame("tags")
+        reader.survey(rows)
+        reader.settle(tags_only=True)
+        unknown = reader.read(rows).matrix[:, : len(cells.names)]
+        return cells._replace(matrix=narrow_csr(cells.matrix + unknown * np.nan))
+
+    def _read_flags(
+        self, rows: pd.DataFrame, names: list[str]
+    ) -> tuple[list[str], sparse.csr_array, np.ndarray]:
+        """Return the names, the cells, and which rows have nothing written in them."""
+        own = [self._names.name_of(name, self._place) for name in self.flag_columns]
+        found = match_columns(own, names)
+        names = names + [name for name, index in zip(own, found, strict=True) if index is None]
         # Where "no" is written out, a blank is a gap. Where only ticks are, it is the "no".
-        ticks_only = not any(truth(cell) == 0 for cell in self._cells)
-        if self.blank_tags == "unknown":
-            blank &= ticks_only & (Y == 1).any(axis=1, keepdims=True)
-        if ticks_only or self.blank_tags:
-            Y[blank] = 0
-        elif blank.any():
+        blank_is_gap = self._writes_no and self._blank_tags != "none"
+        columns: dict[int | None, np.ndarray] = {}
+        unticked, any_blank = np.ones(len(rows), bool), False
+        for name, index in zip(self.flag_columns, match_columns(own, names), strict=True):
+            codes, cells = _distinct(rows[name])
+            values = np.array(self._each(cells, codes, rows[name], self._read_flag), np.float32)
+            blank = np.array([not cell.strip() for cell in cells], bool)
+            values[blank] = UNKNOWN * blank_is_gap
+            columns[index] = values[codes]
+            unticked &= (blank | ((values == UNKNOWN) & bool(self._blank_tags)))[codes]
+            any_blank |= blank.any()
+        if any_blank and blank_is_gap and not self._blank_tags:
             warnings.warn(
                 f"{self._place}: blank cells among written 0s or nos were read as unknown. If "
                 f"they mean no, set {option('blank_tags')} to 'none'.",
                 stacklevel=2,
             )
-        return compact_labels(Y), names
+        # A tag that no cell mentions is off, but a yes/no column that is missing says nothing.
+        missing = match_columns(self._missing_columns(), names)
+        absent = missing if self.style else range(len(self._known))
+        gaps = np.full(len(rows), UNKNOWN, np.float32)
+        columns = dict.fromkeys(absent, gaps) | columns
+        cells = [columns.get(index, gaps[:0]) for index in range(len(names))]
+        places = [np.flatnonzero(column) for column in cells]
+        values = np.concatenate([gaps[:0], *(column[column != 0] for column in cells)])
+        ends = np.cumsum([0, *map(len, places)])
+        parts = (values, np.concatenate([np.empty(0, int), *places]), ends)
+        return names, sparse.csc_array(parts, (len(rows), len(names))).tocsr(), unticked
 
-    def _read_tags(self, rows: pd.DataFrame) -> tuple[Any, list[str]]:
-        texts = pd.concat([column_text(rows[name]) for name in self.columns])
-        codes, distinct = pd.factorize(texts)
-        cells = distinct.tolist()
-        unknown = np.array([cell.strip() == "?" for cell in cells], dtype=bool)
-        blank = np.array([name_key(cell) in GAPS for cell in cells], dtype=bool)
-        tags = [
-            [] if skip else split_tags(cell, self.separator or "", self._known)
-            for cell, skip in zip(cells, unknown | blank, strict=True)
-        ]
-        spellings: dict[str, Counter[str]] = defaultdict(Counter)
-        for cell_tags, count in zip(tags, np.bincount(codes).tolist(), strict=True):
-            for tag in cell_tags:
-                spellings[name_key(tag)][tag] += count
-            if len(spellings) > _limits.DISTINCT_TAGS:
-                raise ValueError(
-                    f"{self._place} has over {_limits.DISTINCT_TAGS:,} distinct tags, which is the "
-                    f"limit. Check {option('labels')} and {option('tag_separator')}."
-                )
-        names = self._name_tags(spellings)
-        order = {key: index for index, key in enumerate(names)}
-        columns = [order[name_key(tag)] for tag in chain.from_iterable(tags)]
-        ends = np.cumsum([0, *map(len, tags)])
-        by_cell = sparse.csr_array((np.ones(len(columns)), columns, ends), (len(cells), len(names)))
-        codes = codes.reshape(len(self.columns), len(rows))
-        Y = narrow_csr(sum((by_cell[each] for each in codes[1:]), by_cell[codes[0]]))
-        Y.data[:] = 1
-        gaps = (unknown | blank)[codes].all(axis=0)
-        if self.blank_tags != "unknown":
-            gaps &= unknown[codes].any(axis=0)
-        if gaps.any():
-            Y = Y.toarray()
-            Y[gaps] = np.nan
-        return compact_labels(Y), list(names.values())
+    def _read_flag(self, cell: str) -> float:
+        if self._is_unknown_flag(cell) or not cell.strip():
+            return UNKNOWN
+        if (value := flag_value(cell)) is None:
+            raise ValueError(f"is not 0/1, yes/no or x/blank{hint(cell)}")
+        return value
 
-    def _name_tags(self, spellings: dict[str, Counter[str]]) -> dict[str, str]:
-        """Name each tag as in training, or else by its commonest spelling."""
-        new = sorted(set(spellings) - set(self._known))
-        names = self._known | {key: spellings[key].most_common(1)[0][0] for key in new}
-        merged = [tag for key in new for tag in spellings[key] if tag != names[key]]
+    def _read_tags(
+        self, rows: pd.DataFrame, style: TagStyle, names: list[str]
+    ) -> tuple[list[str], sparse.csr_array, np.ndarray, np.ndarray]:
+        """Return the names, the cells, and which rows are not fully tagged and which are blank."""
+        column = pd.concat([column_text(rows[name]) for name in self._tag_columns])
+        codes, texts = _distinct(column)
+        cells = self._each(texts, codes, column, style.read)
+        counts: Counter[str] = Counter()
+        for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):
+            for tag in chain(cell.on, cell.off, cell.unknown):
+                counts[tag] += count
+            if len(counts) > 2 * _limits.DISTINCT_TAGS:
+                break
+        names, places = self._name_tags(counts, names, style.vector_length)
+        indices = [places[tag] for cell in cells for tag in chain(cell.on, cell.unknown)]
+        sizes = np.array([(len(cell.on), len(cell.unknown)) for cell in cells], int).reshape(-1, 2)
+        values = np.repeat(np.tile(np.float32([1, UNKNOWN]), len(cells)), sizes.ravel())
+        ends = np.append(0, sizes.sum(axis=1).cumsum())
+        by_cell = sparse.csr_array((values, np.array(indices, int), ends), (len(cells), len(names)))
+        codes = codes.reshape(len(self._tag_columns), len(rows))
+        if len(codes) > 1 and not self._like and self._options.tag_separator is None:
+            refuse_pooled_answers(rows[self._tag_columns], codes, texts, cells, self._place)
+        matrix = sum((by_cell[each] for each in codes[1:]), by_cell[codes[0]])
+        untagged = np.array([cell.rest_unknown for cell in cells], bool)[codes].any(axis=0)
+        blank = np.array([cell.blank for cell in cells], bool)[codes].all(axis=0)
+        if not self._like:
+            self._note_marks(texts, cells, blank.any())
+        return names, matrix, untagged, blank
+
+    def _each(
+        self, cells: list[str], codes: np.ndarray, column: pd.Series, read: Callable[[str], T]
+    ) -> list[T]:
+        """Read a column's distinct cells, and name the row of any that is at fault."""
+
+        def where(code: int) -> str:
+            name = f" {quoted(column.name)}" if column.name else ""
+            row = column.index[codes == code][0]
+            return f"{self._place}, row {row}: the label column{name} has {quoted(cells[code])}"
+
+        if errors := [code for code, cell in enumerate(cells) if cell in EXCEL_ERRORS]:
+            warnings.warn(f"{where(errors[0])}. Such errors were read as unknown.", stacklevel=2)
+        results: list[T] = []
+        try:
+            for cell in cells:
+                results.append(read(cell))
+        except ValueError as fault:
+            raise ValueError(
+                f"{where(len(results))}, which {fault}. Correct the cell, or choose other columns "
+                f"with {option('labels')}."
+            ) from None
+        return results
+
+    def _note_marks(self, texts: list[str], cells: list[TagCell], any_blank: bool) -> None:
+        """Say how words for "no tags" were read, where the user may have meant otherwise."""
+        marks = {text.strip() for text, cell in zip(texts, cells, strict=True) if cell == TagCell()}
+        if words := sorted(mark for mark in marks if mark.isalpha()):
+            warnings.warn(
+                f"{self._place}: {listed(words)} was read as no tags. For a tag of that name, "
+                f'write ["{words[0]}"].',
+                stacklevel=2,
+            )
+        if NO_TAGS in marks and any_blank and not self._blank_tags:
+            warnings.warn(
+                f"{self._place}: blank cells were read as no tags, like {NO_TAGS!r}. If they are "
+                f"not yet tagged, set {option('blank_tags')} to 'unknown'.",
+                stacklevel=2,
+            )
+
+    def _name_tags(
+        self, counts: Counter[str], names: list[str], n_positions: int
+    ) -> tuple[list[str], dict[str, int]]:
+        """Add the new tags to ``names``, by their commonest spelling, and place every spelling."""
+        renamed = {tag: self._names.name_of(tag, self._place) for tag in counts}
+        keys = {tag: name_key(name) for tag, name in renamed.items()}
+        order = {name_key(name): index for index, name in enumerate(names)}
+        commonest: dict[str, str] = {}
+        for tag, _ in counts.most_common():
+            if keys[tag] not in order:
+                commonest.setdefault(keys[tag], renamed[tag])
+        if len(commonest) > _limits.DISTINCT_TAGS or len(counts) > 2 * _limits.DISTINCT_TAGS:
+            raise ValueError(
+                f"{self._place} has over {_limits.DISTINCT_TAGS:,} distinct tags, which is the "
+                f"limit. Check {option('labels')} and {option('tag_separator')}."
+            )
+        new = sorted(commonest, key=lambda key: key.zfill(10) if n_positions else key)
+        order |= {key: len(names) + index for index, key in enumerate(new)}
+        names = names + [commonest[key] for key in new]
+        places = {tag: order[key] for tag, key in keys.items()}
+        merged = [tag for tag, name in renamed.items() if name != names[places[tag]]]
         if merged and self._like is None:
-            pairs = (f"{quoted(tag)} as {quoted(names[name_key(tag)])}" for tag in merged[:8])
+            pairs = (f"{quoted(tag)} as {quoted(names[places[tag]])}" for tag in merged[:8])
             more = f" and {len(merged) - 8:,} more" if len(merged) > 8 else ""
             warnings.warn(
                 f"{self._place}: merged spellings of tags, reading {', '.join(pairs)}{more}.",
                 stacklevel=2,
             )
-        return names
+        return names, places
+
+
+def _distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    codes, cells = pd.factorize(column_text(column))
+    return codes, cells.tolist()
 
 
 def suggest_labels(rows: pd.DataFrame) -> str:
     """Return a sentence that lists the columns most likely to hold labels."""
     tags, flags = [], []
     for name, column in rows.head(1000).items():
-        cells = [cell for cell in column_text(column).tolist() if name_key(cell) not in GAPS]
-        parts = [
-            tag
-            for cell in cells
-            for mark in [_commonest_mark(cell)]
-            for tag in split_tags(cell, mark)
-        ]
-        if cells and all(truth(cell) is not None or cell == "?" for cell in set(cells)):
+        cells = [cell[:1000] for cell in column_text(column).tolist() if not is_gap(cell.strip())]
+        parts = list(_split_at_commonest_mark(cells))
+        if cells and all(flag_value(cell) is not None or cell == "?" for cell in set(cells)):
             flags.append(name)
         elif any(word in name_key(name) for word in ("tag", "label", "categor", "topic", "genre")):
             tags.append(name)
@@ -172,8 +303,10 @@ def suggest_labels(rows: pd.DataFrame) -> str:
     return "".join(hints) or f" The columns are {listed(rows.columns, 20)}."
 
 
-def _commonest_mark(cell: str) -> str:
-    return max(";|,\n", key=cell.count)
+def _split_at_commonest_mark(cells: list[str]) -> Iterable[str]:
+    for cell in cells:
+        for tag in split_outside_groups(cell.strip("[]"), max(";|,\n", key=cell.count)):
+            yield tag.strip()
 
 
 def _is_number(word: str) -> bool:

@@ -1,13 +1,14 @@
-"""Rows that annotate a table and are not data: units under the header, and totals at the foot."""
+"""Rows under the header that are not data: blanks, units, totals and repeated headers."""
 
 import re
-import warnings
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
-from .._cells import cell_text, is_blank
-from .._label_spec import name_key
+from .._cells import cell_text, column_text, is_blank
+from .._label_spec import column_key, name_key
+from ..formats._table_file import TableFile
 from ._values import find_value_kind, has_value
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?")
@@ -15,20 +16,72 @@ _FIGURE = re.compile(r"\W*\d[\d\W]*|=.*")
 _UNIT = re.compile(r"[(\[].{1,12}[)\]]|\D{1,5}")
 
 
-def drop_margins(chunks: Iterator[pd.DataFrame], place: object) -> Iterator[pd.DataFrame]:
-    """Pass chunks on without a first row of units or a last row of totals, with a warning."""
-    rows = next(chunks)
-    several = len(rows) > 2
-    if several and _starts_with_units(rows):
-        warnings.warn(f"{place}: left out row {rows.index[0]}, which holds units.", stacklevel=2)
-        rows = rows.iloc[1:]
-    for following in chunks:
-        yield rows
-        rows = following
-    if several and _is_totals(_filled(rows.iloc[-1])):
-        warnings.warn(f"{place}: left out row {rows.index[-1]}, which holds totals.", stacklevel=2)
-        rows = rows.iloc[:-1]
-    yield rows
+def mark_margins(
+    chunks: Iterator[pd.DataFrame], file: TableFile
+) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+    """Yield each chunk, with the reason why each of its rows is not data, or ""."""
+    rows, first = next(chunks), True
+    while rows is not None:
+        following = next(chunks, None)
+        reasons = np.full(len(rows), "", object)
+        if file.format not in ("parquet", "json"):
+            reasons[_empty_rows(rows)] = "empty"
+        if file.is_grid:
+            reasons[_repeated_headers(rows, file)] = "repeats the header"
+            data = np.flatnonzero(reasons == "")
+            if first and len(data) > 1 and _is_import_ids(rows.iloc[data[1]]):
+                reasons[data[:2]] = "repeats the header"
+            elif first and len(data) > 2 and _starts_with_units(rows.iloc[data[:1000]]):
+                _leave_out(rows, data[0], reasons, "holds units", file)
+            several = len(data) > (2 if first else 0)
+            if following is None and several and _is_totals(_filled(rows.iloc[data[-1]])):
+                _leave_out(rows, data[-1], reasons, "holds totals", file)
+        yield rows, reasons
+        rows, first = following, False
+
+
+def _leave_out(
+    rows: pd.DataFrame, position: int, reasons: np.ndarray, reason: str, file: TableFile
+) -> None:
+    reasons[position] = reason
+    file.warn(f"{file.path}: row {rows.index[position]}, which {reason}, was not read as data.")
+
+
+def _empty_rows(rows: pd.DataFrame) -> np.ndarray:
+    if rows.shape[1] == 1:  # In a file of one column, a quoted blank is a row.
+        return np.flatnonzero(rows.iloc[:, 0].isna())
+    empty = np.arange(len(rows))
+    for _, column in rows.items():
+        empty = empty[(column_text(column.iloc[empty]).str.strip() == "").to_numpy(bool)]
+        if not len(empty):
+            break
+    return empty
+
+
+def _repeated_headers(rows: pd.DataFrame, file: TableFile) -> list[int]:
+    """Find the header again, in any case of letters, as when exports are joined end to end."""
+    header = [column_key(cell_text(cell)) for cell in file.header.values()]
+    if len(header) == 1 or header[0].isdigit():
+        return []
+    last = column_text(rows[[name for name in rows if name not in file.unused][-1]])
+    short = last[last.str.len() <= 2 * max(map(len, header)) + 10].unique()
+    names = [text for text in short if text and column_key(text) in header]
+    found = []
+    for position in np.flatnonzero(last.isin(names)):
+        keys = [column_key(cell_text(cell)).strip('"') for cell in rows.iloc[position]]
+        if keys == header:
+            found.append(position)
+        elif sorted(keys) == sorted(header):
+            raise ValueError(
+                f"{file.path}, row {rows.index[position]}: the header comes again with its columns "
+                "in another order. Give the joined files one order."
+            )
+    return found
+
+
+def _is_import_ids(row: pd.Series) -> bool:
+    """Recognise the last of the three header rows that Qualtrics writes."""
+    return all(cell.startswith('{"ImportId"') for cell in _filled(row).values() or [""])
 
 
 def _filled(row: pd.Series) -> dict[str, str]:

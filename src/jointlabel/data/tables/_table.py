@@ -1,82 +1,149 @@
-"""From a table file to a Dataset, whole or chunk by chunk."""
+"""From a table's cells to a Dataset, whole or chunk by chunk."""
 
 import dataclasses
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
-from .._dataset import Dataset, Layout
-from .._label_spec import LabelSpec, match_columns, select_labels
-from .._options import ReadOptions, listed, option, quoted
+from .._cells import column_text
+from .._dataset import Dataset, LabelCells, Layout
+from .._label_names import read_label_names
+from .._label_spec import LabelSpec, column_key, match_columns, select_labels
+from .._options import ReadOptions, listed, option, quoted, suggestion
 from .._streams import inner_name
-from ..formats._choose import read_rows
+from ..exports._recognise import recognise
+from ..exports._view import View
+from ..formats._choose import LINE_FORMATS, read_rows
+from ..formats._header import is_empty
+from ..formats._table_file import TableFile
+from ._checks import check_labels
 from ._conventions import settle_conventions
 from ._labels import LabelReader, suggest_labels
-from ._margins import drop_margins
+from ._margins import mark_margins
+from ._marks import EXCEL_ERRORS
+from ._merging import find_merge_column, merge_rows
+from ._tag_cells import NO_TAGS
 from ._values import READERS, Evidence, find_value_kind, typed_column
 
+# What the user said of the training file's tags holds for later files too.
+_INHERITED = ("merge_by", "unknown_value")
 
-def read_table(path: Path, labels: LabelSpec, like: Layout | None, options: ReadOptions) -> Dataset:
-    """Read a whole table."""
-    options = dataclasses.replace(options)
-    rows = pd.concat(drop_margins(read_rows(path, options, _expected_names(labels, like)), path))
-    if not len(rows):
-        raise ValueError(f"{path} has column names and no rows.")
-    table = _Table(path, rows, labels, like, options)
-    table.survey(rows)
+
+class NoTagsError(ValueError):
+    """The label columns are there, and hold no tag. ``dataset`` has the rest, as it was read."""
+
+    dataset: Dataset
+
+
+class Chunk(NamedTuple):
+    """Some rows of a file: all of them as saved, those that are data, and what these mean."""
+
+    saved: pd.DataFrame
+    rows: pd.DataFrame
+    data: Dataset
+
+
+def describe_file(
+    path: Path, format: str, labels: LabelSpec, like: Layout | None, options: ReadOptions
+) -> TableFile:
+    """Gather what a reader should expect of a file."""
+    file = TableFile(path, format, dataclasses.replace(options))
+    if isinstance(labels, Iterable):
+        file.label_columns = labels.split(",") if isinstance(labels, str) else [*map(str, labels)]
+    if like:
+        file.features, file.headerless = like.columns, like.options.get("header_row") == 0
+        if labels is not False:
+            file.label_columns = [*file.label_columns, *like.label_columns]
+    return file
+
+
+def read_table(
+    file: TableFile, labels: LabelSpec, like: Layout | None, frame: pd.DataFrame | None = None
+) -> Dataset:
+    """Read a whole table: the file, or the ``frame`` that stands for it."""
+    left_out = Counter[str]()
+    if frame is None:
+        parts = []
+        for rows, reasons in mark_margins(read_rows(file), file):
+            left_out.update(reasons[reasons != ""])
+            parts.append(rows[reasons == ""])
+        frame = pd.concat(parts)
+        left_out["above the header"] = sum(not is_empty(row) for row in file.above)
+    if not len(frame):
+        raise ValueError(f"{file.path} has column names and no rows.")
+    table = _Table(file, frame, labels, like)
+    view = table.first_view
+    if table.reader:
+        left_out.update(view.left_out[view.left_out != ""])
+        view = view.take(view.left_out == "")
+    table.survey(view)
     table.settle()
-    return table.read(rows)
+    return table.read_whole(view, dict(+left_out))
 
 
-def table_chunks(
-    path: Path, labels: LabelSpec, like: Layout, options: ReadOptions
-) -> Iterator[tuple[pd.DataFrame, Dataset]]:
-    """Yield each chunk's cells as saved, with what they mean."""
-    options = dataclasses.replace(options)
-    expected = _expected_names(labels, like)
-    chunks = drop_margins(read_rows(path, options, expected), path)
-    rows = next(chunks)
-    table = _Table(path, rows, labels, like, options)
-    table.survey(rows)
+def table_chunks(file: TableFile, labels: LabelSpec, like: Layout) -> Iterator[Chunk]:
+    """Yield at least one chunk. No row is merged or left out for its labels."""
+
+    def one_pass() -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+        for saved, reasons in mark_margins(read_rows(file), file):
+            yield saved, saved[reasons == ""] if reasons.any() else saved
+
+    chunks = one_pass()
+    first = next(chunks)
+    table = _Table(file, first[1], labels, like)
+    table.survey(table.first_view)
     if table.needs_survey:
         # The cell that settles a convention may be the last, so the file is read twice.
-        for later in chunks:
-            table.survey(later)
-        chunks = drop_margins(read_rows(path, options, expected), path)
-        rows = next(chunks)
+        for _, rows in chunks:
+            table.survey(table.view(rows))
+        chunks = one_pass()
+        first = next(chunks)
     table.settle()
-    yield rows, table.read(rows)
-    for rows in chunks:
-        yield rows, table.read(rows)
+    for source in [first], chunks:
+        for saved, rows in source:
+            data = table.read(table.view(rows))[0]
+            yield Chunk(saved, rows.drop(columns=file.unused) if file.unused else rows, data)
 
 
 class _Table:
     """Decides once what a file's columns mean, so that every chunk is read alike."""
 
     def __init__(
-        self,
-        path: Path,
-        rows: pd.DataFrame,
-        labels: LabelSpec,
-        like: Layout | None,
-        options: ReadOptions,
+        self, file: TableFile, rows: pd.DataFrame, labels: LabelSpec, like: Layout | None
     ) -> None:
-        self._path, self._like, self._options = path, like, options
-        label_columns = _label_columns(path, rows, labels, like)
-        taken = set(label_columns)
-        self._features = [name for name in rows.columns if name not in taken]
-        self._labels = None
+        self._file, self._path, self._like = file, file.path, like
+        self._view_of = recognise(rows, file)
+        view = self.first_view = self._view_of(rows)
+        self._columns = list(view.cells.columns)
+        label_columns = _label_columns(file, view, labels, like)
+        # A model of an earlier release may have learnt from a tool's own columns.
+        needed = {column_key(name) for name in file.features}
+        hidden = {name for name in view.hidden if column_key(name) not in needed}
+        self._features = [n for n in self._columns if n not in hidden.union(label_columns)]
+        if like is None and not self._features:
+            raise ValueError(f"Every column of {file.path} is a label. Narrow {option('labels')}.")
+
+        inherited = {k: v for k, v in like.options.items() if k in _INHERITED} if like else {}
+        own = view.options if set(label_columns) <= set(view.label_columns or label_columns) else {}
+        given = {name: value for name, value in vars(file.options).items() if value is not None}
+        self._options = ReadOptions(**(own | inherited | given))
+        self._names = read_label_names(file.options.label_names)
+        if not self._names.ids:
+            declared = next((view.ids[name] for name in label_columns if name in view.ids), [])
+            self._names.ids = declared or (like.label_ids if like else [])
+        self.reader = None
         if label_columns and labels is not False:
-            self._labels = LabelReader(label_columns, like, options, path)
-            _warn_of_spilt_tags(path, list(rows.columns), label_columns)
+            self.reader = LabelReader(label_columns, like, self._options, self._names, self._path)
+            _warn_of_spilt_tags(self._path, self._columns, label_columns)
+
         self._trained: dict[str, str] = {}
         if like is None:
-            if not self._features:
-                raise ValueError(f"Every column of {path} is a label. Narrow {option('labels')}.")
-            kinds = {name: find_value_kind(rows[name]) for name in self._features}
+            kinds = {name: find_value_kind(view.cells[name]) for name in self._features}
         else:
             kinds, names = {}, list(like.column_kinds)
             for name, index in zip(names, match_columns(names, self._features), strict=True):
@@ -84,68 +151,137 @@ class _Table:
                     kinds[self._features[index]] = like.column_kinds[name]
                     self._trained[self._features[index]] = like.conventions.get(name, "")
         self._evidence = {name: Evidence(kind) for name, kind in kinds.items() if kind in READERS}
-        self.needs_survey = bool(self._evidence or self._labels)
+        self.needs_survey = bool(self._evidence or self.reader)
 
-    def survey(self, rows: pd.DataFrame) -> None:
+    def view(self, rows: pd.DataFrame) -> View:
+        view = self._view_of(rows)
+        if list(view.cells.columns) != self._columns:  # Nested records vary in their keys.
+            view.cells = view.cells.reindex(columns=self._columns)
+        return view
+
+    def survey(self, view: View) -> None:
         for name, evidence in self._evidence.items():
-            evidence.add(rows[name])
-        if self._labels:
-            self._labels.survey(rows)
+            evidence.add(view.cells[name])
+        if self.reader:
+            self.reader.survey(_label_cells(view, self.reader.columns))
 
     def settle(self) -> None:
         self._conventions = settle_conventions(
             self._evidence, self._options, self._trained, self._path
         )
-        if self._labels:
-            self._labels.settle()
+        if self.reader:
+            self.reader.settle()
 
-    def read(self, rows: pd.DataFrame) -> Dataset:
-        columns = {name: rows[name] for name in self._features}
+    def read(self, view: View) -> tuple[Dataset, LabelCells | None]:
+        columns = {name: self._without_errors(view.cells[name]) for name in self._features}
         for name, evidence in self._evidence.items():
-            columns[name] = typed_column(rows[name], evidence.kind, self._conventions[name])
-        X = pd.DataFrame(columns, index=rows.index).reset_index(drop=True)
-        Y, names = None, list(self._like.label_names) if self._like else []
-        if self._labels:
-            Y, names = self._labels.read(rows)
+            columns[name] = typed_column(columns[name], evidence.kind, self._conventions[name])
+        X = pd.DataFrame(columns, index=view.cells.index).reset_index(drop=True)
+        cells, names = None, list(self._like.label_names) if self._like else []
+        if self.reader:
+            cells = self.reader.read(_label_cells(view, self.reader.columns))
+            if view.unchecked_tags is not None:
+                cells = self.reader.with_unknown(cells, view.unchecked_tags)
+            names = cells.names
+        name = inner_name(self._path).stem
         layout = self._like or self._describe(names)
-        return Dataset(inner_name(self._path).stem, X, Y, list(self._features), names, layout)
+        numbers = view.cells.index.to_numpy()
+        return Dataset(name, X, cells, self._features[:], names, layout, None, numbers), cells
+
+    def _without_errors(self, column: pd.Series) -> pd.Series:
+        if self._file.format != "excel" or not (errors := column.isin(EXCEL_ERRORS)).any():
+            return column
+        self._file.warn(
+            f"{self._path}, row {column.index[errors][0]}: {quoted(column.name)} has "
+            f"{quoted(column[errors].iloc[0])}. Such errors were read as gaps."
+        )
+        return column.where(~errors, None)
+
+    def read_whole(self, view: View, left_out: dict[str, int]) -> Dataset:
+        """Read a whole table, merge the rows of each id, and check the result."""
+        data, cells = self.read(view)
+        data.left_out = left_out
+        if self.reader is None or cells is None:
+            return data
+        if self._like is None and not data.label_names:
+            error = NoTagsError(
+                f"{self._path} has no tag in {listed(self.reader.columns)}. Tag some rows, or "
+                f"choose another column with {option('labels')}."
+            )
+            error.dataset = data
+            raise error
+        data.n_blank_rows = cells.n_blank
+        merge_by, columns = self._options.merge_by, self._columns
+        if merge_by is None and self._like is None and self.reader.style:
+            merge_by = find_merge_column(view.cells[self._features], cells, self._path)
+        if merge_by not in (None, "none"):
+            (index,) = match_columns([str(merge_by)], columns)
+            if index is not None:
+                data = merge_rows(data, cells, view.cells[columns[index]], self._path)
+            elif self._like is None:
+                raise ValueError(
+                    f"{self._path} has no column {quoted(merge_by)}, given as "
+                    f"{option('merge_by')}.{suggestion(str(merge_by), columns)}"
+                )
+        if self._like is None:
+            if merge_by is not None:
+                data.layout.options["merge_by"] = merge_by
+            vectors = self.reader.style and self.reader.style.vector_length
+            if not (vectors or self._names.ids):
+                check_labels(cells, self.reader.flag_columns, data.layout.tag_separator, self._path)
+            self._names.check_used(data.label_names, self._path)
+        data.label_descriptions = self._names.descriptions_for(data.label_names)
+        return data
 
     def _describe(self, label_names: list[str]) -> Layout:
-        labels = self._labels
-        if labels and not label_names:
-            raise ValueError(
-                f"{self._path} has no tag in {listed(labels.columns)}. Tag some rows, or choose "
-                f"another column with {option('labels')}."
-            )
+        reader, given = self.reader, self._file.options
+        options = {
+            "format": self._file.format if self._file.format in LINE_FORMATS else None,
+            "header_row": 0 if given.header_row == 0 else None,
+            "tag_separator": given.tag_separator,
+            "unknown_value": self._options.unknown_value,
+        }
         return Layout(
             "table",
             label_names=list(label_names),
-            label_columns=labels.columns if labels else [],
-            tag_separator=labels.separator if labels else None,
-            blank_tags=self._options.blank_tags,
+            label_columns=reader.columns if reader else [],
+            tag_separator=reader.style.separator if reader and reader.style else None,
+            blank_tags=given.blank_tags,
             columns=list(self._features),
             column_kinds={name: evidence.kind for name, evidence in self._evidence.items()},
             conventions=self._conventions,
             numeric=False,
+            label_ids=list(self._names.ids),
+            options={name: value for name, value in options.items() if value is not None},
         )
 
 
-def _expected_names(labels: LabelSpec, like: Layout | None) -> list[str]:
-    names = [*like.columns, *like.label_columns] if like else []
-    if isinstance(labels, str):
-        return [*names, *labels.split(",")]
-    return [*names, *map(str, labels)] if isinstance(labels, Iterable) else names
+def _label_cells(view: View, columns: list[str]) -> pd.DataFrame:
+    """Return the label columns, rewritten where the tool says that a row is or is not checked."""
+    cells, untagged = view.cells[columns], view.untagged | (view.left_out != "")
+    if not (untagged.any() or view.checked.any()):
+        return cells
+    texts = {name: column_text(column) for name, column in cells.items()}
+    return pd.DataFrame(
+        {
+            name: text.mask(view.checked & (text.str.strip() == ""), NO_TAGS).mask(untagged, "?")
+            for name, text in texts.items()
+        }
+    )
 
 
 def _label_columns(
-    path: Path, rows: pd.DataFrame, labels: LabelSpec, like: Layout | None
+    file: TableFile, view: View, labels: LabelSpec, like: Layout | None
 ) -> list[str]:
-    columns = list(rows.columns)
-    if labels is not None and labels is not False:
+    columns, path = list(view.cells.columns), file.path
+    visible = view.cells[[n for n in columns if n not in view.hidden or n in view.answers]]
+    if isinstance(labels, str) and column_key(labels) in view.aliases:
+        chosen = view.label_columns
+    elif labels is not None and labels is not False:
         try:
             chosen = [columns[index] for index in select_labels(labels, columns, path)]
         except ValueError as error:
-            raise ValueError(f"{error}{suggest_labels(rows)}") from None
+            raise ValueError(f"{error}{suggest_labels(visible)}{_header_hint(file)}") from None
     elif like is not None:
         found = match_columns(like.label_columns, columns)
         chosen = [columns[index] for index in found if index is not None]
@@ -156,17 +292,24 @@ def _label_columns(
                 "those labels are unknown.",
                 stacklevel=2,
             )
-    elif labels is False:
-        chosen = []
+        chosen = chosen or view.label_columns
+    elif labels is False or view.label_columns:
+        chosen = view.label_columns
     else:
         raise ValueError(
             f"Say which columns of {path} hold the labels, with {option('labels')}."
-            f"{suggest_labels(rows)}"
+            f"{suggest_labels(visible)}"
         )
     # Some exports repeat the column's name for each further tag.
     taken = set(chosen)
     repeats = [name for name in columns if re.sub(r" \(\d+\)$", "", name) in taken]
     return list(dict.fromkeys(chosen + repeats))
+
+
+def _header_hint(file: TableFile) -> str:
+    if not file.is_grid or file.options.header_row is not None:
+        return ""
+    return f" If the header is another row, set {option('header_row')}; 0 means no header."
 
 
 def _warn_of_spilt_tags(path: Path, columns: list[str], label_columns: list[str]) -> None:

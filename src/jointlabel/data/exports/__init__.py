@@ -1,0 +1,1 @@
+"""What each labelling tool means by the columns of its exports."""

@@ -1,0 +1,68 @@
+"""Some rows of a table, as the tool that wrote them meant them."""
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass
+class View:
+    """The cells of n rows, which a tool's reader adds to and annotates.
+
+    Attributes
+    ----------
+    cells : DataFrame
+        The columns as saved, and any that were drawn out of nested records.
+    left_out : ndarray of n strings
+        Why a row's tags are not to be used, or "".
+    untagged, checked : ndarrays of n booleans
+        Rows that nobody has tagged yet, and rows whose blank cells surely mean no tags.
+    unchecked_tags : Series or None
+        Cells that list the tags which are unknown in each row.
+    hidden : set of str
+        Columns that are never features.
+    label_columns, aliases : list of str
+        Where the tool keeps the labels, and other names by which a user may ask for those.
+    answers : list of str
+        Hidden columns that a user may still name as labels.
+    options : dict
+        The reading options that suit those columns.
+    ids : dict of str to list of str
+        The names of the tags 0, 1 and so on, for each column that declares them.
+    """
+
+    cells: pd.DataFrame
+    left_out: np.ndarray
+    untagged: np.ndarray
+    checked: np.ndarray
+    unchecked_tags: pd.Series | None = None
+    hidden: set[str] = field(default_factory=set)
+    label_columns: list[str] = field(default_factory=list)
+    aliases: list[str] = field(default_factory=list)
+    answers: list[str] = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)
+    ids: dict[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, cells: pd.DataFrame) -> "View":
+        """Take cells at face value."""
+        n = len(cells)
+        return cls(cells, np.full(n, "", object), np.zeros(n, bool), np.zeros(n, bool))
+
+    def add(self, columns: dict[str, Iterable[object]]) -> None:
+        """Add columns, in place of any of the same names."""
+        index = self.cells.index
+        new = {name: pd.Series(list(cells), index, dtype=object) for name, cells in columns.items()}
+        kept = self.cells.drop(columns=[name for name in new if name in self.cells])
+        self.cells = pd.concat([kept, pd.DataFrame(new, index)], axis=1)
+        self.hidden -= set(new)
+
+    def take(self, kept: np.ndarray) -> "View":
+        """Return the rows that a mask keeps."""
+        per_row = ("cells", "left_out", "untagged", "checked", "unchecked_tags")
+        parts = {name: part[kept] for name in per_row if (part := getattr(self, name)) is not None}
+        return self if kept.all() else dataclasses.replace(self, **parts)

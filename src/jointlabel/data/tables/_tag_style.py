@@ -1,0 +1,170 @@
+"""How a file writes its cells of tags, decided once so that every cell is read alike."""
+
+import re
+import warnings
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from .._dataset import Layout
+from .._label_spec import name_key, tidy
+from .._options import ReadOptions, listed, quoted
+from ._marks import GAP_WORDS, flag_value, is_gap, is_placeholder, unknown_marks
+from ._separators import find_tag_separator
+from ._tag_cells import Literal, parse_bare_list, parse_literal, split_outside_groups, unquoted
+
+_SCORE = re.compile(r"0?\.\d+|\d(\.\d+)?e-\d+")
+
+
+class TagCell(NamedTuple):
+    """What one cell says. A tag that it does not mention is off, unless ``rest_unknown``."""
+
+    on: Collection[str] = ()
+    off: Collection[str] = ()
+    unknown: Collection[str] = ()
+    rest_unknown: bool = False
+    blank: bool = False
+
+
+class TagStyle:
+    """Reads cells of tags in the way that a survey of the file's distinct ``cells`` shows.
+
+    Attributes
+    ----------
+    separator : str
+        What separates the tags of a cell that is not a list, or "".
+    vector_length : int
+        The number of 0s and 1s in each cell, if the cells are such vectors, or else 0.
+    """
+
+    def __init__(
+        self, cells: Iterable[str], like: Layout | None, options: ReadOptions, place: object
+    ) -> None:
+        self._known = {name_key(name) for name in like.label_names} if like else set()
+        self._unknown = unknown_marks(options.unknown_value)
+        # Words for a gap or for "no tags" that are real tags in this file.
+        self._real: set[str] = set()
+        self._literals: dict[str, Literal] = {}
+        texts = [cell for cell in map(str.strip, cells) if not self._is_mark(cell)]
+        plain = []
+        for text in texts:
+            with suppress(ValueError):  # ``read`` reports it, with the row.
+                if (literal := parse_literal(text)) is not None:
+                    self._literals[text] = literal
+                elif not self._is_known(text):
+                    plain.append(text)
+        # Brackets around bare words make a list, unless other cells show them within tags.
+        others = [text for text in plain if parse_bare_list(text) is None]
+        with_brackets = "".join([*others, *self._known])
+        self._bare = {mark for mark in "[{<" if mark not in with_brackets}
+        plain = [text for text in plain if text[0] not in self._bare]
+
+        given = options.tag_separator
+        # Label Studio writes a lone choice as it is, and several as a record.
+        if given is None and any(text.startswith('{"choices"') for text in self._literals):
+            given = "none"
+        if given is None:
+            usual, chosen = "", False
+            if like:
+                usual, chosen = like.tag_separator or "", "tag_separator" in like.options
+            given = find_tag_separator(plain, self._known, usual, chosen, place)
+        self.separator = "" if given == "none" else given
+
+        lists = [each for each in self._literals.values() if isinstance(each, list)]
+        lists += [self._split(text) for text in plain]
+        self.vector_length = self._vector_length([each for each in lists if each], like)
+        self._writes_no = self.vector_length > 0 or any(
+            flag is not None and flag_value(flag) == 0
+            for record in self._literals.values()
+            if isinstance(record, dict)
+            for flag in record.values()
+        )
+        beside_others = {item for items in lists if len(items) > 1 for item in items if item}
+        self._real = {
+            item
+            for item in beside_others
+            if item in GAP_WORDS or (is_placeholder(item) and item.strip("-–—"))
+        }
+        if (doubtful := self._real & GAP_WORDS) and not like and not self.vector_length:
+            warnings.warn(
+                f"{place}: {listed(sorted(doubtful))} stands beside other tags, and was read as a "
+                "tag. If it marks a gap, delete it.",
+                stacklevel=2,
+            )
+
+    def read(self, cell: str) -> TagCell:
+        """Return what a cell says. A ``ValueError`` completes a sentence about the cell."""
+        text = cell.strip()
+        if self._is_known(text) or text in self._real:
+            return TagCell([tidy(text)])
+        if self._is_mark(text):
+            return TagCell(rest_unknown=text in self._unknown, blank=is_gap(text))
+        value = self._literals.get(text) or parse_literal(text)
+        quoted_items = value is not None
+        if value is None:
+            value = [*((text[0] in self._bare and parse_bare_list(text)) or self._split(text))]
+        if isinstance(value, list) and value and self.vector_length:
+            if len(value) != self.vector_length:
+                raise ValueError(f"has {len(value)} values, where {self.vector_length} belong")
+            value = {str(position): flag for position, flag in enumerate(value)}
+        if isinstance(value, dict):
+            return self._read_flags(value)
+        tags = [tidy(item) for item in value if item] if quoted_items else value
+        on = [
+            tag
+            for tag in tags
+            if tag
+            and tag not in self._unknown
+            and (tag in self._real or not (is_gap(tag) or tag == "-") or self._is_known(tag))
+        ]
+        return TagCell(on, rest_unknown=not self._unknown.isdisjoint(tags))
+
+    def _read_flags(self, record: dict[str, str | None]) -> TagCell:
+        groups: dict[int | None, list[str]] = {1: [], 0: [], None: []}
+        for tag, flag in record.items():
+            if flag is None or is_gap(flag):
+                meaning = None if self._writes_no else 0
+            elif flag in self._unknown:
+                meaning = None
+            elif (meaning := flag_value(flag)) is None:
+                raise ValueError(f"has {quoted(flag)}, where 0/1 or yes/no belongs{hint(flag)}")
+            groups[meaning].append(tidy(tag))
+        return TagCell(groups[1], groups[0], groups[None])
+
+    def _split(self, text: str) -> list[str | None]:
+        tags = map(tidy, split_outside_groups(text, self.separator))
+        return [t if t[-1] not in '"”' or self._is_known(t) else unquoted(t) for t in tags if t]
+
+    def _is_known(self, text: str) -> bool:
+        return bool(self._known) and name_key(text) in self._known
+
+    def _is_mark(self, text: str) -> bool:
+        return text in self._unknown or is_gap(text) or is_placeholder(text)
+
+    def _vector_length(self, lists: list[list[str | None]], like: Layout | None) -> int:
+        """Tell 0/1 vectors from lists of tag numbers, which hold no number twice."""
+        values: set[str] = set()
+        for items in lists:
+            values.update(item for item in items if item and not is_gap(item))
+            values -= self._unknown | {"0", "1", "-1", "0.0", "1.0", "True", "False"}
+            if not all(map(_SCORE.fullmatch, values)):
+                return 0
+            values.clear()
+        lengths = sorted(map(len, lists))
+        if not lists or lengths[-1] < 2:
+            return 0
+        repeats = any(len(set(items)) < len(items) for items in lists)
+        if like and not repeats and len(like.label_names) != lengths[0]:
+            return 0
+        if like and like.label_ids and repeats:
+            return len(like.label_ids)
+        return lengths[len(lengths) // 2] if repeats or lengths[0] == lengths[-1] else 0
+
+
+def hint(flag: str) -> str:
+    """Return the end of a message about a value that is neither yes nor no."""
+    if re.fullmatch(r"[-−]1([.,]0*)?|-9+|-100", flag.strip()):
+        return (
+            f" (if it means unknown, set --unknown-value={flag.strip()}; unknown_value= in Python)"
+        )
+    return " (turn scores into 0 or 1 first)" if _SCORE.fullmatch(flag.strip()) else ""

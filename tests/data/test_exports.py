@@ -1,0 +1,160 @@
+"""Files in the layouts of labelling tools."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from numpy.testing import assert_array_equal
+
+import jointlabel as jl
+from jointlabel.data import read_chunks
+
+pytestmark = pytest.mark.filterwarnings("error")
+NAN = np.nan
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def annotation(*choices, control="topic", **more):
+    result = {"from_name": control, "type": "choices", "value": {"choices": choices}}
+    return {"result": [result] if choices else [], "was_cancelled": False} | more
+
+
+def task(text, *annotations):
+    return {"id": 1, "data": {"text": text}, "annotations": annotations, "predictions": []}
+
+
+@pytest.mark.parametrize("labels", ["topic", "annotations", None])
+def test_label_studio_tasks(save, labels):
+    tasks = [
+        task("one", annotation("a", "b, c")),
+        task("two", annotation()),
+        task("three"),
+        task("four", annotation("z", was_cancelled=True)),
+    ]
+    path = save("t.json", json.dumps(tasks, indent=1))
+    data = jl.read(path, labels, blank_tags="unknown")
+    assert data.X.to_dict("list") == {"text": ["one", "two", "three"]}
+    assert (data.label_names, data.left_out) == (["a", "b, c"], {"skipped in Label Studio": 1})
+    assert_array_equal(data.Y, [[1, 1], [0, 0], [NAN, NAN]])
+    ((rows, new),) = read_chunks(path, False, like=data.layout)
+    assert (len(rows), new.feature_names) == (4, ["text"])
+
+
+def test_label_studio_with_several_annotators_and_controls(save):
+    first, second = annotation("a", ground_truth=True), annotation("b")
+    first["result"] += annotation("glad", control="mood")["result"]
+    path = save("t.json", json.dumps([task("one", first, second)]))
+    with pytest.warns(UserWarning, match="disagree on 1 task"):
+        data = jl.read(path, "topic")
+    assert (data.label_names, data.feature_names) == (["a"], ["text"])
+
+
+def test_label_studio_table(save):
+    text = "annotation_id,annotator,id,lead_time,text,topic\n"
+    text += '5,1,1,2.5,one,"a, b"\n6,1,2,1.5,two,\n,,3,,three,\n'
+    data = jl.read(save("t.csv", text), "topic")
+    assert (data.label_names, data.feature_names) == (["a, b"], ["text"])
+    assert_array_equal(data.Y, [[1], [0], [NAN]])
+
+
+def test_doccano(save):
+    data = jl.read(save("t.csv", 'id,text,label,Comments\n1,x,C##Java,[]\n2,y,"a, b#C#",[]\n'))
+    assert data.labels.to_lists() == [["C#", "Java"], ["a, b", "C#"]]
+    assert data.feature_names == ["id", "text"]
+    with pytest.warns(UserWarning, match="several tags"):
+        old = jl.read(save("t.csv", "id,data,label\n1,x,a#b\n2,y,a\n3,z,b\n"), "label")
+    assert old.label_names == ["a", "b"]
+
+
+def test_prodigy_choices(save):
+    answers = [("accept", ["A"]), ("reject", ["B"]), ("ignore", []), ("accept", [])]
+    records = [{"text": "x", "_task_hash": 1, "accept": on, "answer": a} for a, on in answers]
+    data = jl.read(save("t.jsonl", lines(*records)))
+    assert (data.Y.tolist(), data.feature_names, data.rows_in_file) == ([[1], [0]], ["text"], 4)
+
+
+def test_prodigy_questions_about_one_label(save):
+    asked = [(1, "A", "accept"), (2, "A", "reject"), (1, "B", "reject"), (2, "B", "ignore")]
+    records = [{"text": f"t{n}", "_input_hash": n, "label": k, "answer": a} for n, k, a in asked]
+    data = jl.read(save("t.jsonl", lines(*records)), "label")
+    assert (data.X["text"].tolist(), data.label_names) == (["t1", "t2"], ["A", "B"])
+    assert_array_equal(data.Y, [[1, 0], [0, NAN]])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "tags"),
+    [
+        ("t.train", '__label__a __label__b "one, two\n\nthree __label__b\nfour\n', "ab"),
+        ("t.txt", '"one, two __label__a __label__b\r\n__label__b\tthree\r\nfour', "ab"),
+        ("t.tsv", '"one, two\t<u:a> <u:b>\nthree\tu:b\nfour\t\n', ["u:a", "u:b"]),
+    ],
+)
+def test_fasttext_and_annif(save, name, text, tags):
+    data = jl.read(save(name, text))
+    assert data.X["text"].tolist() == ['"one, two', "three", "four"]
+    assert (data.label_names, data.Y.tolist()) == (list(tags), [[1, 1], [0, 1], [0, 0]])
+    for new in save("n.txt", "five, six\nseven\n"), save("n.csv", 'text\n"five, six"\nseven\n'):
+        assert jl.read(new, False, like=data).X["text"].tolist() == ["five, six", "seven"]
+
+
+def test_columns_named_like_fasttext_labels_are_a_table(save):
+    path = save("t.tsv", "text\t__label__a\t__label__b\nhi\t1\t0\nho\t0\t1\n")
+    assert jl.read(path, "last:2").Y.tolist() == [[1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("wrap", [lambda f: {"feature": f, "_type": "List"}, lambda f: [f]])
+def test_hugging_face_class_names(tmp_path, wrap):
+    feature = wrap({"names": ["z", "y", "x"], "_type": "ClassLabel"})
+    metadata = {"huggingface": json.dumps({"info": {"features": {"labels": feature}}})}
+    table = pa.table({"text": ["a", "b", "c"], "labels": [[0, 1], [1, 0], [-1]]}, metadata=metadata)
+    pq.write_table(table, tmp_path / "t.parquet")
+    data = jl.read(tmp_path / "t.parquet", "labels")
+    assert data.label_names == ["z", "y", "x"]
+    assert_array_equal(data.Y, [[1, 1, 0], [1, 1, 0], [NAN] * 3])
+
+
+def test_the_extreme_classification_repository(save):
+    record = {"uid": "B1", "title": "x", "target_ind": [0, 2], "target_rel": [1.0, 1.0]}
+    data = jl.read(save("trn.json", lines(record, record | {"target_ind": [1]})))
+    assert (data.feature_names, data.labels.to_lists()) == (["title"], [["0", "2"], ["1"]])
+
+
+def test_qualtrics_header_rows(save):
+    ids = '"{""ImportId"":""QID1""}"'
+    data = jl.read(save("t.csv", f"Q1,Q2\nYour words,Topics\n{ids},{ids}\nhi,a\n"), "Q2")
+    assert (data.label_names, data.left_out) == (["a"], {"repeats the header": 2})
+
+
+def test_a_row_for_each_id_and_tag(save):
+    text = "ticket_id,text,tag\n7,the first one,a\n8,the second one,\n7,the first one,b\n"
+    with pytest.warns(UserWarning, match="were merged"):
+        data = jl.read(save("t.csv", text), "tag")
+    assert (data.Y.tolist(), data.row_numbers.tolist()) == ([[1, 1], [0, 0]], [2, 3])
+    assert jl.read(save("t.csv", text), like=data).Y.tolist() == data.Y.tolist()
+    assert len(jl.read(save("t.csv", text), "tag", merge_by="none").Y) == 3
+    path = save("t.csv", text.replace("ticket_id", "ref"))
+    with pytest.warns(UserWarning, match="--merge-by"):
+        assert len(jl.read(path, "tag").Y) == 3
+    assert jl.read(path, "tag", merge_by="ref").rows_in_file == 3
+    with pytest.raises(ValueError, match="no column 'id'"):
+        jl.read(path, "tag", merge_by="id")
+
+
+def test_only_rows_that_a_person_settled_are_learnt():
+    table = pd.DataFrame(
+        {
+            "text": "hi",
+            "tags": ["a;b", "a", "", "z", ""],
+            "review_status": ["given", "confirmed", "confirmed_empty", "accepted", "skipped"],
+            "unchecked_tags": ["", "b", "", "", ""],
+        }
+    )
+    data = jl.read(table, "tags", blank_tags="unknown")
+    assert data.feature_names == ["text"]
+    assert_array_equal(data.Y, [[1, 1], [1, NAN], [0, 0], [NAN, NAN], [NAN, NAN]])
