@@ -1,4 +1,7 @@
 import pickle
+import re
+import unicodedata
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,7 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
 import jointlabel as jl
-from jointlabel.data.features._tokens import tokenize
+from jointlabel.data import TextEncoder
+from jointlabel.data.features._tokens import split_words
 
 WORDS = ["card", "refund", "login", "please", "my", "lost", "why", "not", "working"]
 
@@ -146,7 +150,59 @@ def test_pairs_stay_inside_their_text():
     ],
 )
 def test_words_in_any_script(text, tokens):
-    assert tokenize(text) == tokens
+    assert split_words([text], 24).strings().tolist() == tokens
+
+
+def plain_words(text):
+    """The rule for words, as a regular expression on the whole text."""
+    text = unicodedata.normalize("NFKD", text).casefold()
+    text = re.sub("[\xad\u0300-\u036f\u200b-\u200f\u2060\ufe0f\ufeff]", "", text)
+    text = unicodedata.normalize("NFC", text.translate(str.maketrans("‘’“”–—", "''\"\"--")))
+    signs = "".join(c for c in text if c < "\U00010000" and unicodedata.category(c)[0] == "M")
+    letter = "[^\\W_\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff]" + (signs and f"|[{signs}]")
+    return re.findall(rf"(?:{letter}){{1,4}}|[^\s\x00-\x1f\x7f-\x9f]", text)
+
+
+@given(st.lists(st.text() | st.text("aE<ß_ 1\0\u0301\u0338\u093e\u3099\u1100\u1161か…İ\xa0")))
+def test_compiled_words_follow_the_plain_rule(texts):
+    words = split_words(texts, 4)
+    found = [words.strings()[words.rows() == row].tolist() for row in range(len(texts))]
+    assert found == [plain_words(text) for text in texts]
+
+
+@given(st.lists(st.text("abc é!", max_size=30), min_size=1, max_size=4))
+def test_every_term_of_unseen_texts_is_counted(texts):
+    encoder = TextEncoder(pd.Series(["ab abc! cab e", "cab ab abc! e", "b"]))
+    X = encoder.transform(pd.Series(texts)).toarray() / np.concatenate(encoder.idfs)
+    edges = np.cumsum([len(encoder.words), len(encoder.pairs)])
+    for text, row in zip(texts, X, strict=True):
+        words = split_words([text], 24).strings().tolist()
+        terms = [*words, *map(" ".join, pairwise(["<edge>", *words, "<edge>"]))]
+        for word in (f" {word} " for word in words):
+            terms += [f"[{word[i : i + n]}]" for n in range(2, 6) for i in range(len(word) - n + 1)]
+        counts = np.array([terms.count(name[2:]) for name in encoder.names()])
+        expected = np.where(counts, 1 + np.log(np.maximum(counts, 1)), 0)
+        for found, wanted in zip(np.split(row, edges), np.split(expected, edges), strict=True):
+            assert_allclose(normalize([found]), normalize([wanted]), atol=1e-6)
+
+
+def test_the_parts_of_a_row_add_up_to_its_features(table, features):
+    rows = table[:3].assign(text=["lost my card, my CARD", "", "refunds"])
+    parts, shares = features.transform_parts(rows)
+    owners = parts["row"].to_numpy() == np.arange(3)[:, None]
+    assert_allclose(owners @ shares.toarray(), dense(features, rows), atol=1e-6)
+    words = parts[parts["column"] == "text"]
+    assert words["text"].tolist() == ["lost", "my", "card", ",", "refunds"]
+    names = features.get_feature_names_out()[shares[[words.index[0]]].indices]
+    assert "text: lost" in names
+    assert not {"text: my", "text: [ca]"} & set(names)
+    assert features.transform_parts(rows[:0])[1].shape == (0, shares.shape[1])
+
+
+def test_a_block_can_be_left_out():
+    encoder = TextEncoder(pd.Series(["a b", "a b"]), max_pairs=0, max_ngrams=0)
+    assert encoder.names() == [": a", ": b"]
+    assert encoder.transform(pd.Series(["b c"])).indices.tolist() == [1]
 
 
 @given(st.lists(st.text() | st.none(), min_size=1, max_size=5))

@@ -127,20 +127,45 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         csr_array or ndarray of shape (n_rows, n_features), in float32
             Sparse if there is text, or very many categories.
         """
-        check_is_fitted(self)
-        names = list(self._encoders)
-        table = as_table(X)
-        if _is_one_column(X) and len(names) == 1:
-            table.columns = names
-        elif isinstance(X, np.ndarray) and table.shape[1] == self.n_features_in_:
-            table.columns = list(self.column_kinds_)
-        table = table.iloc[:, require_columns(names, list(table.columns), "The table")]
+        columns = self._select(X)
+        if len(columns[0]) <= _PART_ROWS:
+            return self._encode(columns)
         # Joining columns takes copies, so it is done for a part of the rows at a time.
-        starts = range(0, max(len(table), 1), _PART_ROWS)
-        parts = [self._encode(table.iloc[start : start + _PART_ROWS]) for start in starts]
-        if len(parts) == 1:
-            return parts[0]
+        parts = [
+            self._encode([column.iloc[start : start + _PART_ROWS] for column in columns])
+            for start in range(0, len(columns[0]), _PART_ROWS)
+        ]
         return narrow_csr(sparse.vstack(parts)) if self._is_sparse() else np.vstack(parts)
+
+    def transform_parts(self, X: Rows) -> tuple[pd.DataFrame, sparse.csr_array]:
+        """Share each row's features among its words and other cells.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_rows, n_columns), or a Series or list of texts
+
+        Returns
+        -------
+        parts : DataFrame of n_parts rows, with the columns "row", "column" and "text"
+            A part is a distinct word of a text, a text's embedding (whose "text" is empty), or any
+            other cell. "row" is its row's position in X.
+        features : csr_array of shape (n_parts, n_features)
+            The parts of a row add up to what ``transform`` gives for it.
+        """
+        parts, blocks = [], []
+        for column, (name, encoder) in zip(self._select(X), self._encoders.items(), strict=True):
+            every = np.arange(len(column))
+            if isinstance(encoder, TextEncoder):
+                rows, texts, block = encoder.transform_words(column)
+            else:
+                rows, texts = every, column_text(column).tolist()
+                [block] = self._blocks(column, encoder)
+            parts.append(pd.DataFrame({"row": rows, "column": name, "text": texts}))
+            blocks.append(narrow_csr(block))
+            if self._embedder and isinstance(encoder, TextEncoder):
+                parts.append(pd.DataFrame({"row": every, "column": name, "text": ""}))
+                blocks.append(narrow_csr(self._embedder.transform(column_text(column).tolist())))
+        return pd.concat(parts, ignore_index=True), narrow_csr(sparse.block_diag(blocks))
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """Return a name for each feature, which starts with its column's.
@@ -163,18 +188,34 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def _encode(self, table: pd.DataFrame) -> Matrix:
-        blocks = []
-        for (_, column), encoder in zip(table.items(), self._encoders.values(), strict=True):
-            if not isinstance(encoder, TextEncoder):
-                blocks.append((encoder.transform(column) * self._weight).astype(np.float32))
-                continue
-            blocks.append(encoder.transform(column))
-            if self._embedder:
-                blocks.append(self._embedder.transform(column_text(column).tolist()))
+    def _select(self, X: Rows) -> list[pd.Series]:
+        """Return the columns that have encoders, in their order."""
+        check_is_fitted(self)
+        table, wanted = as_table(X), list(self._encoders)
+        names = list(table.columns)
+        if _is_one_column(X) and len(wanted) == 1:
+            table = table.set_axis(names := wanted, axis=1)
+        elif isinstance(X, np.ndarray) and len(names) == self.n_features_in_:
+            table = table.set_axis(names := list(self.column_kinds_), axis=1)
+        return [table[names[index]] for index in require_columns(wanted, names, "The table")]
+
+    def _blocks(self, column: pd.Series, encoder: ColumnEncoder) -> list[Matrix]:
+        block = encoder.transform(column)
+        if not isinstance(encoder, TextEncoder):
+            return [(block * self._weight).astype(np.float32)]
+        if not self._embedder:
+            return [block]
+        return [block, self._embedder.transform(column_text(column).tolist())]
+
+    def _encode(self, columns: list[pd.Series]) -> Matrix:
+        pairs = zip(columns, self._encoders.values(), strict=True)
+        blocks = [block for column, encoder in pairs for block in self._blocks(column, encoder)]
         if not self._is_sparse():
             return np.hstack([each.toarray() if sparse.issparse(each) else each for each in blocks])
-        return narrow_csr(sparse.hstack([narrow_csr(block) for block in blocks], format="csr"))
+        if len(blocks) == 1:
+            return blocks[0] if "text" in self.column_kinds_.values() else narrow_csr(blocks[0])
+        blocks = [each if sparse.issparse(each) else sparse.csr_array(each) for each in blocks]
+        return narrow_csr(sparse.hstack(blocks, format="csr"))
 
     def _kinds_with_reasons(self, X: Rows) -> dict[str, tuple[str, str]]:
         table = as_table(X)
@@ -226,9 +267,10 @@ def as_table(X: Rows) -> pd.DataFrame:
             X if isinstance(X, pd.Series) else pd.Series(list(X), dtype=None if len(X) else str)
         )
         return column.to_frame("text" if column.name is None else str(column.name))
-    table = pd.DataFrame(X)
+    table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
     unnamed = not hasattr(X, "columns") and isinstance(table.columns, pd.RangeIndex)
-    table = table.set_axis([f"x{name}" if unnamed else str(name) for name in table.columns], axis=1)
+    if not all(type(name) is str for name in table.columns):
+        table = table.set_axis([f"x{name}" if unnamed else str(name) for name in table], axis=1)
     if table.columns.has_duplicates:
         repeated = table.columns[table.columns.duplicated()].unique()
         raise ValueError(f"The table has several columns named {listed(repeated)}. Rename them.")

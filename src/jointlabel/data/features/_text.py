@@ -1,75 +1,104 @@
-"""TF-IDF over words, pairs of words and the letter n-grams inside words.
+"""TF-IDF over words, pairs of words and the letter n-grams inside words."""
 
-Letter n-grams are listed once for each distinct word, and a sparse product then counts them in
-every text. That is many times faster than cutting up each text.
-"""
-
-from array import array
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from itertools import count, repeat
-from typing import Any
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ...runtime import row_chunks
+from ...runtime import kernel, row_chunks
 from .._cells import column_text
 from .._dataset import narrow_csr
-from ._tokens import TEXT_LETTERS, number_words
+from ._tokens import Words, split_words
+from ._vocabulary import Vocabulary
 
-_MAX_WORDS, _MAX_PAIRS, _MAX_NGRAMS = 20_000, 20_000, 30_000
-_NGRAM_SIZES = (2, 3, 4, 5)
 # The length of each block in a typical text. Together they come to about 1.
 _LENGTHS = (0.4, 0.45, 0.8)
 _FIT_LETTERS = 10_000_000
+_PART_LETTERS = 500_000
 _SCALE_TEXTS = 2000
+_SUBLINEAR = (1 + np.log(np.arange(1, 257))).astype(np.float32)
 
 
 class TextEncoder:
-    """Three blocks of sublinear TF-IDF. Fitted on construction.
+    """Three blocks of sublinear TF-IDF. Fitted on construction, with a limit on each block's terms.
 
     A block is divided by the square root of its length. Dividing by the length itself, as is
     usual, would weaken the evidence for each label in a long text that has several.
     """
 
-    def __init__(self, column: pd.Series) -> None:
-        texts = column_text(column)
+    def __init__(
+        self,
+        column: pd.Series,
+        *,
+        max_words: int = 20_000,
+        max_pairs: int = 20_000,
+        max_ngrams: int = 30_000,
+        fit_letters: int = _FIT_LETTERS,
+    ) -> None:
+        self.ngram_sizes, self.max_letters, self.max_word_letters = (2, 3, 4, 5), 100_000, 24
+        texts = self._texts(column)
         # A vocabulary settles long before the texts run out.
-        texts = texts.iloc[:: int(_letters(texts).sum() // _FIT_LETTERS) + 1]
-        words, rows, stream = number_words(texts.tolist())
-        counts = _count(rows, stream, (len(texts), len(words)))
-        self.words, word_rows = _commonest(np.array(words, str), _rows_with(counts), _MAX_WORDS, 1)
+        texts = texts[:: sum(map(len, texts)) // fit_letters + 1]
+        words = split_words(texts, self.max_word_letters)
+        numbers, distinct = words.distinct()
+        rows, strings = words.rows(), distinct.strings()
+        counts = _count(rows, numbers, (len(texts), len(strings)))
+        self.words, word_rows = _commonest(strings, _rows_with(counts), max_words, 1)
 
-        pair_rows, keys = self._pairs(rows, self._positions(words)[stream])
+        known = pd.Index(self.words).get_indexer(strings)[numbers]
+        places, keys = _pairs(rows, known, len(self.words))
         pairs, codes = np.unique(keys, return_inverse=True)
-        n_rows = _rows_with(_count(pair_rows, codes, (len(texts), len(pairs))))
-        self.pairs, pair_rows = _commonest(pairs, n_rows, _MAX_PAIRS, 2)
+        n_rows = _rows_with(_count(rows[places[0]], codes, (len(texts), len(pairs))))
+        self.pairs, pair_rows = _commonest(pairs, n_rows, max_pairs, 2)
 
-        numbering: dict[str, int] = defaultdict(count().__next__)
-        spelling = _spell(words, lambda ngrams: map(numbering.__getitem__, ngrams), None)
-        n_rows = np.zeros(len(numbering), dtype=int)
-        for part in _parts(texts):
-            n_rows += _rows_with(counts[part] @ spelling)
-        self.ngrams, ngram_rows = _commonest(np.array(list(numbering), str), n_rows, _MAX_NGRAMS, 2)
+        # N-grams are listed once for each distinct word, and a product counts them in every text.
+        ngrams = (distinct if max_ngrams else distinct.take(numbers[:0])).ngrams(self.ngram_sizes)
+        numbers, distinct = ngrams.distinct()
+        spelling = _count(ngrams.rows(), numbers, (len(strings), len(distinct.starts)))
+        parts = row_chunks(len(texts), 100 * len(words.letters) / len(texts))
+        n_rows = np.sum([_rows_with(counts[part] @ spelling) for part in parts], axis=0)
+        self.ngrams, ngram_rows = _commonest(distinct.strings(), n_rows, max_ngrams, 2)
 
         self.idfs = [
             (1 + np.log((1 + len(texts)) / (1 + n_rows))).astype(np.float32)
             for n_rows in (word_rows, pair_rows, ngram_rows)
         ]
-        sample = texts.iloc[:: len(texts) // _SCALE_TEXTS + 1]
-        norms = np.hstack([[_norms(block) for block in part] for part in self._tfidf(sample)])
-        typical = [np.median(each[each > 0]) if each.any() else 1.0 for each in norms]
+        self.scales = np.ones(3, np.float32)
+        sample = self._parts(texts[:: len(texts) // _SCALE_TEXTS + 1])
+        norms = np.vstack([self._weigh(self._vocabulary.count(part)) for part in sample])
+        typical = [np.median(each[each > 0]) if each.any() else 1.0 for each in norms.T]
         self.scales = (_LENGTHS / np.sqrt(typical)).astype(np.float32)
 
     def transform(self, column: pd.Series) -> sparse.csr_array:
-        parts = []
-        for blocks in self._tfidf(column_text(column)):
-            for block, scale in zip(blocks, self.scales, strict=True):
-                block.data *= scale / np.repeat(np.sqrt(_norms(block)), np.diff(block.indptr))
-            parts.append(sparse.hstack(blocks, format="csr"))
+        parts = [self._encode(words) for words in self._parts(self._texts(column))]
         return sparse.vstack(parts, format="csr") if len(parts) > 1 else parts[0]
+
+    def transform_words(self, column: pd.Series) -> tuple[np.ndarray, np.ndarray, sparse.csr_array]:
+        """Share each text's features among its distinct words; return their rows, text and shares.
+
+        A letter n-gram goes to the words that hold it, and a pair to its two words alike.
+        """
+        words = split_words(self._texts(column), self.max_word_letters)
+        vocabulary, rows = self._vocabulary, words.rows()
+        owners = pd.factorize(words.distinct()[0] * len(column) + rows)[0]
+        first = np.unique(owners, return_index=True)[1]
+        single = vocabulary.count(words.take(np.arange(len(rows)))).tocoo()
+        own = (single.col < vocabulary.edges[1]) | (single.col >= vocabulary.edges[2])
+        places, keys = _pairs(rows, vocabulary.find_words(words), len(self.words))
+        pairs = vocabulary.find_pairs(keys)
+        places = np.concatenate([single.row[own], *places[:, pairs >= 0]])
+        columns = np.concatenate([single.col[own], np.tile(pairs[pairs >= 0], 2)])
+        counts = np.concatenate([single.data[own], np.full(2 * (pairs >= 0).sum(), 0.5)])
+
+        # Each occurrence of a term gets an equal share of its value.
+        each = self._encode(words)
+        each.data /= vocabulary.count(words).data
+        values = counts * each[rows[places], columns] if len(places) else counts
+        shares = sparse.coo_array((values, (owners[places], columns)), (len(first), each.shape[1]))
+        return rows[first], words.take(first).strings(), narrow_csr(shares.astype(np.float32))
 
     def names(self) -> list[str]:
         words = [*self.words.tolist(), "<edge>"]
@@ -80,60 +109,91 @@ class TextEncoder:
             *(f": [{ngram}]" for ngram in self.ngrams.tolist()),
         ]
 
-    def _tfidf(self, texts: pd.Series) -> Iterator[list[sparse.csr_array]]:
-        """Yield the three blocks, unscaled, for a part of the rows at a time."""
-        words, rows, stream = number_words(texts.tolist())
-        counts = _count(rows, stream, (len(texts), len(words)))
-        positions = self._positions(words)
-        lookup = _count(np.arange(len(words)), positions, (len(words), len(self.words)))
-        rows, keys = self._pairs(rows, positions[stream])
-        pairs = _count(rows, pd.Index(self.pairs).get_indexer(keys), (len(texts), len(self.pairs)))
-        numbering = dict(zip(self.ngrams.tolist(), count()))
-        spelling = _spell(
-            words, lambda ngrams: map(numbering.get, ngrams, repeat(-1)), len(numbering)
-        )
-        for part in _parts(texts):
-            blocks = [counts[part] @ lookup, pairs[part], counts[part] @ spelling]
-            for block, idf in zip(blocks, self.idfs, strict=True):
-                block.sort_indices()  # So that a row sums alike in any batch.
-                block.data = (1 + np.log(block.data)) * idf[block.indices]
-            yield blocks
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.words, self.pairs, self.ngrams, self.ngram_sizes)
 
-    def _positions(self, words: list[str]) -> np.ndarray:
-        numbering = dict(zip(self.words.tolist(), count()))
-        return np.array([numbering.get(word, -1) for word in words], dtype=np.int64)
+    @cached_property
+    def _idf(self) -> np.ndarray:
+        return np.concatenate(self.idfs)
 
-    def _pairs(self, rows: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the row and key of each two known words in sequence. A text's edge is a word."""
-        edge = len(self.words)
-        starts, ends = np.diff(rows, prepend=-1) > 0, np.diff(rows, append=-1) != 0
-        first = np.concatenate([np.where(starts, edge, np.roll(known, 1)), known[ends]])
-        second = np.concatenate([known, np.full(ends.sum(), edge)])
-        keep = (first >= 0) & (second >= 0)
-        return np.concatenate([rows, rows[ends]])[keep], (first * (edge + 1) + second)[keep]
+    def _texts(self, column: pd.Series) -> list[str]:
+        texts = column.to_numpy(object).tolist()
+        if set(map(type, texts)) != {str}:
+            texts = column_text(column).tolist()
+        return [text[: self.max_letters] for text in texts]
+
+    def _parts(self, texts: list[str]) -> Iterator[Words]:
+        """Split a part of the texts at a time, to bound the working memory."""
+        parts = np.cumsum(list(map(len, texts))) // _PART_LETTERS
+        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(parts)) + 1), len(texts)]):
+            yield split_words(texts[start:stop], self.max_word_letters)
+
+    def _encode(self, words: Words) -> sparse.csr_array:
+        counts = self._vocabulary.count(words)
+        self._weigh(counts)
+        return counts
+
+    def _weigh(self, counts: sparse.csr_array) -> np.ndarray:
+        arrays = counts.indptr, counts.indices, counts.data
+        return _weigh(*arrays, self._idf, self._vocabulary.edges, self.scales)
+
+    def _check_loaded(self) -> None:
+        terms = (self.words, self.pairs, self.ngrams)
+        if (
+            [each.dtype.kind for each in terms] != ["U", "i", "U"]
+            or [each.shape for each in terms] != [(len(idf),) for idf in self.idfs]
+            or self.scales.shape != (3,)
+            or not 0 < min(self.ngram_sizes) <= max(self.ngram_sizes) <= self.max_word_letters
+        ):
+            raise ValueError("A text column's vocabulary does not match its weights.")
 
 
-def _spell(
-    words: list[str], number: Callable[[list[str]], Iterable[Any]], width: int | None
-) -> sparse.csr_array:
-    """Count each word's letter n-grams. ``number`` gives their columns, or -1 to skip them."""
-    columns, ends = array("i"), array("q", [0])
-    for word in words:
-        padded = f" {word} "
-        ngrams = [padded[i : i + n] for n in _NGRAM_SIZES for i in range(len(padded) - n + 1)]
-        columns.extend(number(ngrams))
-        ends.append(len(columns))
-    found = np.array(columns)
-    rows = np.repeat(np.arange(len(words), dtype=np.int32), np.diff(ends))
-    width = int(found.max(initial=-1)) + 1 if width is None else width
-    return _count(rows, found, (len(words), width))
+@kernel
+def _weigh(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    idf: np.ndarray,
+    edges: np.ndarray,
+    scales: np.ndarray,
+) -> np.ndarray:
+    """Turn counts into scaled TF-IDF in place; return each block's length (n, 3) before scaling."""
+    norms = np.zeros((len(indptr) - 1, len(scales)), np.float32)
+    for row in range(len(norms)):
+        start = np.uint64(indptr[row])
+        for block in range(len(scales)):
+            size = np.searchsorted(indices[start : indptr[row + 1]], edges[block + 1])
+            stop, square = start + np.uint64(size), 0.0
+            for at in range(start, stop):
+                count = np.uint32(data[at])
+                damped = _SUBLINEAR[count - 1] if count <= len(_SUBLINEAR) else 1 + np.log(count)
+                data[at] = value = np.float32(damped) * idf[np.uint32(indices[at])]
+                square += value * value
+            norms[row, block] = np.sqrt(square)
+            factor = scales[block] / np.sqrt(norms[row, block])
+            for at in range(start, stop):
+                data[at] *= factor
+            start = stop
+    return norms
+
+
+def _pairs(rows: np.ndarray, known: np.ndarray, edge: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the places (2, k) and the key (k,) of each two known words in sequence.
+
+    A text's edge counts as a word, and has the place of the word beside it.
+    """
+    starts, ends = np.diff(rows, prepend=-1) > 0, np.flatnonzero(np.diff(rows, append=-1))
+    first = np.concatenate([np.where(starts, edge, np.roll(known, 1)), known[ends]]).astype(int)
+    second = np.concatenate([known, np.full(len(ends), edge)])
+    every, keep = np.arange(len(rows)), (first >= 0) & (second >= 0)
+    places = np.array([np.append(every - ~starts, ends), np.append(every, ends)])
+    return places[:, keep], (first * (edge + 1) + second)[keep]
 
 
 def _count(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    """Count pairs of a row and a column, skipping the column -1."""
-    keep = columns >= 0
-    ones = np.ones(keep.sum(), dtype=np.float32)
-    return narrow_csr(sparse.coo_array((ones, (rows[keep], columns[keep])), shape=shape))
+    ones = np.ones(len(rows), dtype=np.float32)
+    return narrow_csr(sparse.coo_array((ones, (rows, columns)), shape=shape))
 
 
 def _rows_with(counts: sparse.csr_array) -> np.ndarray:
@@ -147,19 +207,3 @@ def _commonest(
     enough = np.flatnonzero(n_rows >= least_rows)
     kept = enough[np.lexsort((terms[enough], -n_rows[enough]))[:most]]
     return terms[kept], n_rows[kept]
-
-
-def _norms(block: sparse.csr_array) -> np.ndarray:
-    filled = np.diff(block.indptr) > 0
-    norms = np.zeros(block.shape[0], dtype=np.float32)
-    norms[filled] = np.sqrt(np.add.reduceat(block.data**2, block.indptr[:-1][filled]))
-    return norms
-
-
-def _letters(texts: pd.Series) -> np.ndarray:
-    return np.minimum(texts.str.len().to_numpy(dtype=int), TEXT_LETTERS)
-
-
-def _parts(texts: pd.Series) -> list[slice]:
-    """Cut rows so that their n-gram counts fit the working memory."""
-    return row_chunks(len(texts), 100 * _letters(texts).mean()) if len(texts) else [slice(0, 0)]

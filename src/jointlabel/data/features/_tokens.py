@@ -2,44 +2,156 @@
 
 import re
 import unicodedata
-from array import array
-from collections import defaultdict
-from functools import cache
-from itertools import count
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-TEXT_LETTERS = 100_000
-_WORD_LETTERS = 24
-_ASCII_TOKEN = re.compile(rf"[a-z0-9]{{1,{_WORD_LETTERS}}}|[!-~]")
+from ...runtime import kernel
+
+SPACE = ord(" ")
+# A character separates words, belongs to one, or is a word by itself.
+_SEPARATOR, _LETTER, _SINGLE = 0, 1, 2
+_NOT_ASCII = re.compile("[^\x00-\x7f]+")
 _DROPPED = re.compile("[\xad\u0300-\u036f\u200b-\u200f\u2060\ufe0f\ufeff]")
 _QUOTES = str.maketrans("‘’“”–—", "''\"\"--")
+# Each Chinese or Japanese character stands alone, and the pairs of words then join them.
+_IDEOGRAPHS = ((0x3040, 0x30FF), (0x3400, 0x9FFF), (0xF900, 0xFAFF))
+_MAX_CACHED_LETTERS = 32
 
 
-def tokenize(text: str) -> list[str]:
-    """Cut a text into lower-case words without accents, and single marks."""
-    if text.isascii():
-        return _ASCII_TOKEN.findall(text.lower())
-    text = _DROPPED.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_QUOTES)
-    return _unicode_token().findall(unicodedata.normalize("NFC", text))
+class Words(NamedTuple):
+    """The words of some texts. Word k is ``letters[starts[k]:stops[k]]``, in code points.
+
+    Text i has the words from ``bounds[i]`` up to ``bounds[i + 1]``.
+    """
+
+    letters: np.ndarray
+    starts: np.ndarray
+    stops: np.ndarray
+    bounds: np.ndarray
+
+    @classmethod
+    def from_strings(cls, words: np.ndarray) -> "Words":
+        """Treat each string of an array as a text of one word."""
+        starts = np.arange(len(words)) * (words.itemsize // 4)
+        letters = np.array(words).view(np.uint32)
+        return cls(letters, starts, starts + np.strings.str_len(words), np.arange(len(words) + 1))
+
+    def rows(self) -> np.ndarray:
+        """Return the number of each word's text."""
+        return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
+
+    def keys(self) -> np.ndarray:
+        """Return a 64-bit hash of each word."""
+        return _hash_words(self.letters, self.starts, self.stops)
+
+    def take(self, chosen: np.ndarray) -> "Words":
+        """Return some of the words, each as a text of its own."""
+        bounds = np.arange(len(chosen) + 1)
+        return Words(self.letters, self.starts[chosen], self.stops[chosen], bounds)
+
+    def strings(self) -> np.ndarray:
+        """Return the words as an array of strings."""
+        lengths = self.stops - self.starts
+        letters = np.zeros((len(lengths), lengths.max(initial=1)), np.uint32)
+        for place, column in enumerate(letters.T):
+            column[lengths > place] = self.letters[self.starts[lengths > place] + place]
+        return letters.view(f"U{letters.shape[1]}")[:, 0]
+
+    def distinct(self) -> tuple[np.ndarray, "Words"]:
+        """Return each word's number among the distinct words, and those words."""
+        _, first, numbers = np.unique(self.keys(), return_index=True, return_inverse=True)
+        return numbers, self.take(first)
+
+    def ngrams(self, sizes: tuple[int, ...]) -> "Words":
+        """Return the letter n-grams of each word, with a space at either end, as its own text."""
+        padded = np.strings.add(np.strings.add(" ", self.strings()), " ")
+        letters, starts, stops, _ = Words.from_strings(padded)
+        counts = np.maximum((stops - starts)[:, None] - sizes + 1, 0).ravel()
+        ends = np.cumsum(counts)
+        starts = np.repeat(np.repeat(starts, len(sizes)) - ends + counts, counts)
+        starts += np.arange(len(starts))
+        stops = starts + np.repeat(np.tile(sizes, len(padded)), counts)
+        return Words(letters, starts, stops, np.append(0, ends)[:: len(sizes)])
 
 
-def number_words(texts: list[str]) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """Return the distinct words, and for each word in turn its text's row and its own number."""
-    numbering: dict[str, int] = defaultdict(count().__next__)
-    stream, ends = array("i"), array("q", [0])
-    for text in texts:
-        stream.extend(map(numbering.__getitem__, tokenize(text[:TEXT_LETTERS])))
-        ends.append(len(stream))
-    rows = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(ends))
-    return list(numbering), rows, np.array(stream)
+def split_words(texts: list[str], max_word_letters: int) -> Words:
+    """Cut texts into lower-case words without accents, and single marks."""
+    texts = [text if text.isascii() else _NOT_ASCII.sub(_fold_match, text) for text in texts]
+    joined = "".join(texts)
+    letters = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32).copy()
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    kinds = _character_kinds(0x80 if joined.isascii() else 0x110000)
+    return Words(letters, *_find_words(letters, lengths, kinds, max_word_letters))
+
+
+def _fold_match(match: re.Match[str]) -> str:
+    run = match[0]
+    return _fold_cached(run) if len(run) <= _MAX_CACHED_LETTERS else _fold(run)
+
+
+def _fold(run: str) -> str:
+    """Drop case and accents. An ASCII neighbour could combine only with the marks that go."""
+    run = _DROPPED.sub("", unicodedata.normalize("NFKD", run).casefold()).translate(_QUOTES)
+    return unicodedata.normalize("NFC", run)
+
+
+_fold_cached = lru_cache(maxsize=2**14)(_fold)
 
 
 @cache
-def _unicode_token() -> re.Pattern[str]:
-    # Python's \w leaves out vowel signs, and so would cut Hindi or Thai words apart.
-    signs = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c)[0] == "M")
-    # Each Chinese or Japanese character stands alone, and the pairs of words then join them.
-    alone = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-    word = rf"(?:[^\W_{alone}]|[{signs}]){{1,{_WORD_LETTERS}}}"
-    return re.compile(rf"{word}|[^\s\x00-\x1f\x7f-\x9f]")
+def _character_kinds(n_characters: int) -> np.ndarray:
+    characters = np.arange(n_characters, dtype=np.uint32).view("U1")
+    kinds = np.where(np.strings.isalnum(characters), _LETTER, _SINGLE).astype(np.uint8)
+    for first, last in _IDEOGRAPHS:
+        kinds[first : last + 1] = _SINGLE
+    # Vowel signs are not alphanumeric, but Hindi or Thai words must not be cut at them.
+    basic = range(min(n_characters, 0x10000))
+    kinds[[code for code in basic if unicodedata.category(chr(code))[0] == "M"]] = _LETTER
+    kinds[np.strings.isspace(characters)] = kinds[:0x20] = kinds[0x7F:0xA0] = _SEPARATOR
+    return kinds
+
+
+@kernel
+def _find_words(
+    letters: np.ndarray, lengths: np.ndarray, kinds: np.ndarray, max_word_letters: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the starts, stops and bounds of ``Words``, and lower ASCII letters in place."""
+    for at in range(len(letters)):
+        letters[at] += 32 * (65 <= letters[at] <= 90)
+    starts, stops = np.empty(len(letters), np.int64), np.empty(len(letters), np.int64)
+    bounds = np.zeros(len(lengths) + 1, np.int64)
+    at = n_words = 0
+    for row in range(len(lengths)):
+        end = at + lengths[row]
+        while at < end:
+            start, kind = at, kinds[letters[at]]
+            at += 1
+            if kind == _LETTER:
+                limit = min(end, start + max_word_letters)
+                while at < limit and kinds[letters[at]] == _LETTER:
+                    at += 1
+            if kind != _SEPARATOR:
+                starts[n_words], stops[n_words] = start, at
+                n_words += 1
+        bounds[row + 1] = n_words
+    return starts[:n_words], stops[:n_words], bounds
+
+
+@kernel(inline="always")
+def extend_hash(key: np.uint64, letter: int) -> np.uint64:
+    """Return the hash of a string with one more letter. The empty string's is 0."""
+    mixed = (key + np.uint64(letter) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return mixed ^ (mixed >> np.uint64(29))
+
+
+@kernel
+def _hash_words(letters: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    keys = np.empty(len(starts), np.uint64)
+    for k in range(len(starts)):
+        key = np.uint64(0)
+        for at in range(starts[k], stops[k]):
+            key = extend_hash(key, letters[at])
+        keys[k] = key
+    return keys
