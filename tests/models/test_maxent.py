@@ -3,6 +3,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -143,3 +145,18 @@ def test_the_thesis_result_on_emotions(data_folder):
     folds = [np.arange(len(data.Y)) % 10 == k for k in range(10)]
     scores = [model.fit(data.X[~f], data.Y[~f]).score(data.X[f], data.Y[f]) for f in folds]
     assert np.mean(scores) > 0.301
+
+
+def test_too_many_labels_are_refused_at_once():
+    with pytest.raises(ValueError, match=r"10,001.*'shortlist'"):
+        jl.MaxEnt().fit(np.zeros((10_001, 1)), sparse.eye_array(10_001, format="csr"))
+
+
+def test_label_weights_give_the_rescaled_moments():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    model = jl.MaxEnt(jl.Logistic(C=1e-2), order=1).fit(X, Y := (X > 0).astype(int))
+    moments = expit(model.label_weights()(X))
+    assert abs(moments - jl.Logistic(C=1e-2).fit(X, Y).predict_proba(X)).mean() > 0.1
+    expected = jl.maxent_joint(moments, [(0,), (1,)], prior=Y, penalty="scaled", slack=model.slack_)
+    assert_allclose(model.predict_proba(X), expected.marginals(), atol=1e-4)
+    assert jl.MaxEnt(KNeighborsClassifier(), order=1, slack=1).fit(X, Y).label_weights() is None

@@ -2,7 +2,7 @@
 
 from ..runtime import count_rows, take_rows
 from ._bank import fit_bank, needs_numbers, resolve_learner
-from ._banks import Bank, LinearBank
+from ._banks import Bank, LinearBank, join_banks
 from ._classes import ClassModel, fit_classes
 from ._counts import CountModel, fit_counts
 from ._forest import MAX_COLUMNS, Trees
@@ -34,6 +34,7 @@ __all__ = [
     "fit_copy",
     "fit_counts",
     "fit_ridge",
+    "join_banks",
     "narrow_indices",
     "needs_numbers",
     "resolve_learner",

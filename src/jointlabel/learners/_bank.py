@@ -31,7 +31,10 @@ def resolve_learner(
     learner = Logistic() if estimator is None else clone(estimator)
     X = as_numbers(X)
     settings = make_settings(learner, X, Targets(targets, X.shape[0], sample_weight, groups))
-    return learner.set_params(C=settings.C, standardize=settings.standardize)
+    penalty = "association" if settings.by_association else "uniform"
+    return learner.set_params(
+        C=settings.C, standardize=settings.standardize, feature_penalty=penalty
+    )
 
 
 def fit_bank(

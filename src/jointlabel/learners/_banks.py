@@ -4,14 +4,18 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 from ..runtime import Matrix, Rows
 from ._inputs import as_dense
-from .linear import LinearMap
+from .linear import LinearMap, RoundedMap
 
 _EDGE = 1e-15
 _PSEUDO_COUNT = 0.1
+# Fewer weights than this are not worth rounding.
+_LEAST_ROUNDED = 2**18
+_CHECKED_ROWS = 200
 
 
 def to_proba(logits: np.ndarray) -> np.ndarray:
@@ -48,6 +52,10 @@ class Bank(ABC):
     @abstractmethod
     def logits(self, X: Rows, context: Matrix | None = None) -> np.ndarray:
         """Return finite log odds (n, T)."""
+
+    def linear_map(self) -> LinearMap | None:
+        """Return the part of the log odds that comes from X, if it is linear."""
+        return None
 
     def proba(self, X: Rows, context: Matrix | None = None) -> np.ndarray:
         """Return probabilities (n, T), strictly inside (0, 1)."""
@@ -93,6 +101,9 @@ class LinearBank(Bank):
     def n_targets(self) -> int:
         return len(self.context_coef)
 
+    def linear_map(self) -> LinearMap:
+        return self.features
+
     def coefficients(self) -> np.ndarray:
         """Return the weights (T, n_features), in X's units."""
         return self.features.coefficients()
@@ -108,3 +119,47 @@ class LinearBank(Bank):
         if context is not None:
             logits += as_dense(context @ self.context_coef[outputs].T)
         return logits
+
+
+@dataclass(eq=False)
+class RoundedBank(Bank):
+    """A linear bank without context, whose weights take one byte each."""
+
+    features: RoundedMap
+
+    @property
+    def n_targets(self) -> int:
+        return len(self.features.intercept)
+
+    def linear_map(self) -> LinearMap:
+        return self.features.to_linear()
+
+    def logits(self, X: Rows, context: Matrix | None = None) -> np.ndarray:
+        return self.features(X)
+
+    def target_logits(self, t: int, X: Rows, context: Matrix | None = None) -> np.ndarray:
+        return self.features(X)[:, t]
+
+
+def join_banks(banks: list[LinearBank], X: Matrix, error: float) -> Bank:
+    """Join the targets of banks without context, so that one pass over a row serves them all.
+
+    Many weights of sparse features are also rounded, which moves a log odds by about ``error`` on
+    rows like those of X. If it moves them much further, the weights are kept as they are.
+    """
+    maps = [bank.features for bank in banks]
+    columns = np.unique(np.concatenate([each.columns for each in maps]))
+    intercept = np.concatenate([each.intercept for each in maps])
+    if sparse.issparse(X) and len(columns) * len(intercept) >= _LEAST_ROUNDED:
+        rounded, sample = (
+            RoundedMap.from_maps(maps, X, error),
+            X[:: X.shape[0] // _CHECKED_ROWS + 1],
+        )
+        errors = rounded(sample) - np.hstack([each(sample) for each in maps])
+        if np.sqrt(np.mean(errors**2, axis=0)).max() < 10 * error:
+            return RoundedBank(rounded)
+    if len(banks) == 1:
+        return banks[0]
+    weights = [each.weights_at(columns, np.arange(len(each.intercept))) for each in maps]
+    joined = np.hstack(weights, dtype=np.result_type(*(each.weights for each in maps)))
+    return LinearBank.split(LinearMap(X.shape[1], columns, joined, intercept), 0)

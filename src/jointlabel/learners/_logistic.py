@@ -13,7 +13,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from ..runtime import Matrix, Rows, check_choice, check_number
 from ._banks import has_both_classes, smoothed_logits, to_proba
 from ._inputs import Targets, as_dense, as_numbers, check_weights
-from .linear import BinaryLoss, LinearMap, Settings, SoftmaxLoss, choose_C, fit_linear
+from .linear import BinaryLoss, LinearMap, Settings, SoftmaxLoss, choose_penalty, fit_linear
+
+_BY_ASSOCIATION = {"uniform": [False], "association": [True], "auto": [False, True]}
 
 
 class Logistic(ClassifierMixin, BaseEstimator):
@@ -31,6 +33,10 @@ class Logistic(ClassifierMixin, BaseEstimator):
     standardize : bool or "auto", default="auto"
         Whether the penalty applies to features scaled to unit variance. "auto" scales dense X and
         leaves sparse X. The solver copes with unscaled features either way.
+    feature_penalty : {"uniform", "association", "auto"}, default="uniform"
+        "association" penalises a sparse feature less for the 0/1 targets that its presence goes
+        with or against, which suits text. "auto" compares the two on held-out rows while it chooses
+        ``C``, and is "uniform" if ``C`` is a number. Dense X and softmax are always "uniform".
     tol : float, default=1e-4
         A target is done once a step improves its objective by less than this share.
     max_iter : int, default=100
@@ -53,11 +59,13 @@ class Logistic(ClassifierMixin, BaseEstimator):
         C: float | str = "auto",
         standardize: bool | str = "auto",
         *,
+        feature_penalty: str = "uniform",
         tol: float = 1e-4,
         max_iter: int = 100,
     ) -> None:
         self.C = C
         self.standardize = standardize
+        self.feature_penalty = feature_penalty
         self.tol = tol
         self.max_iter = max_iter
 
@@ -160,16 +168,18 @@ def make_settings(
 ) -> Settings:
     """Check a learner's parameters and settle its automatic ones. ``max_iter`` is a silent cap."""
     check_choice("standardize", learner.standardize, ["auto", True, False])
+    check_choice("feature_penalty", learner.feature_penalty, _BY_ASSOCIATION)
     check_number("tol", learner.tol, 0)
     check_number("max_iter", learner.max_iter, 1, integer=True)
     scaled = not sparse.issparse(X) if learner.standardize == "auto" else bool(learner.standardize)
+    choices = _BY_ASSOCIATION[learner.feature_penalty] if sparse.issparse(X) else [False]
     if isinstance(learner.C, str) and learner.C == "auto":
-        C = choose_C(BinaryLoss, X, targets, scaled)
+        C, by_association = choose_penalty(X, targets, scaled, choices)
     else:
         check_number('C, unless it is "auto",', learner.C, 0, exclusive=True)
-        C = float(learner.C)
+        C, by_association = float(learner.C), choices[0]
     limit = learner.max_iter if max_iter is None else max_iter
-    return Settings(BinaryLoss, C, scaled, learner.tol, limit, quiet=max_iter is not None)
+    return Settings(BinaryLoss, C, scaled, learner.tol, limit, max_iter is not None, by_association)
 
 
 def fit_binary(
@@ -191,7 +201,7 @@ def fit_softmax(
     """Fit one distribution over the targets. A class with no weight gets a very low score."""
     sums, _ = targets.totals()
     present = sums > 1e-12 * sums.sum()
-    settings.loss = SoftmaxLoss
+    settings.loss, settings.by_association = SoftmaxLoss, False
     fitted, n_steps = fit_linear(
         settings, X, targets, chosen=np.flatnonzero(present), warm_start=warm_start
     )

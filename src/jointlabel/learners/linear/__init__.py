@@ -3,15 +3,18 @@
 from ._fitting import Settings, fit_linear
 from ._losses import BinaryLoss, PoissonLoss, SoftmaxLoss, SquaredLoss
 from ._map import LinearMap
-from ._penalty import choose_C
+from ._penalty import choose_C, choose_penalty
+from ._rounded import RoundedMap
 
 __all__ = [
     "BinaryLoss",
     "LinearMap",
     "PoissonLoss",
+    "RoundedMap",
     "Settings",
     "SoftmaxLoss",
     "SquaredLoss",
     "choose_C",
+    "choose_penalty",
     "fit_linear",
 ]

@@ -16,6 +16,8 @@ from ._loops import aligned_zeros, gather, padded, scatter
 # Up to this many values, solving to the last digit in float64 costs next to nothing.
 _EXACT_SIZE = 10_000
 _ROTATION_ROWS = 10_000
+# The prior variance, relative to C, of a weight whose feature says nothing about the target.
+_LEAST_VARIANCE = 0.2
 
 
 class Design(ABC):
@@ -49,6 +51,10 @@ class Design(ABC):
     @abstractmethod
     def diagonal(self, curvature: np.ndarray, out: np.ndarray) -> None:
         """Set ``out`` to about the diagonal of each target's Hessian."""
+
+    def associations(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
+        """Return each weight's prior variance (n_columns, width) for 0/1 targets, if X has one."""
+        return None
 
     def to_original(self, weights: np.ndarray) -> np.ndarray:
         """Return the solver's weights in X's units."""
@@ -148,6 +154,28 @@ class _SparseDesign(Design):
     def diagonal(self, curvature: np.ndarray, out: np.ndarray) -> None:
         out[:] = 0
         self._scatter(curvature, out, squared=True)
+
+    def associations(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Square the log-count ratio of each feature's presence (Wang and Manning 2012).
+
+        Counts are compared with those expected by chance, with one added to both, so that a rare
+        feature's ratio is near 0 for rare and common targets alike.
+        """
+        indptr, indices, data = self.matrix
+        on, off = (aligned_zeros(len(self.columns), values.shape[1], self.dtype) for _ in range(2))
+        present = (data != 0).astype(self.dtype)
+        scatter(indptr, indices, present, values * weights, on, False)
+        scatter(indptr, indices, present, (1 - values) * weights, off, False)
+        # Whether a measurement or an embedding's axis is zero tells nothing.
+        signed = np.zeros(len(self.columns), bool)
+        signed[indices[data < 0]] = True
+        on[signed] = off[signed] = 0
+        total = on + off
+        share = on.sum(axis=0, dtype=float) / total.sum(axis=0, dtype=float).clip(1e-30)
+        expected = total * share.astype(self.dtype)
+        ratios = np.log((on + 1) / (expected + 1) * (total - expected + 1) / (off + 1))
+        ratios[signed] = 1
+        return _LEAST_VARIANCE + ratios**2
 
     def _scatter(self, rows: np.ndarray, out: np.ndarray, squared: bool) -> None:
         if not _is_wide(out):

@@ -29,6 +29,7 @@ class Settings:
     tol: float = 1e-4
     max_iter: int = 100
     quiet: bool = False
+    by_association: bool = False
 
 
 def fit_linear(
@@ -57,7 +58,7 @@ def fit_linear(
     if settings.loss is SoftmaxLoss:
         width = len(chosen)
     require_memory(
-        4 * width * (10 * n_rows + 8 * size) + 8 * size * targets.n_targets,
+        4 * width * (10 * n_rows + 10 * size) + 8 * size * targets.n_targets,
         f"Fitting {len(chosen):,} linear models to {n_rows:,} rows of {size:,} features",
         "Use fewer features, rows or labels.",
     )
@@ -109,7 +110,7 @@ def _fit_block(
         intercept = warm_start.intercept[block] + design.shift @ weights
         start = np.vstack([design.from_original(weights), intercept])
     loss = settings.loss(*targets.take(columns=block).dense(design.dtype))
-    solver = Newton(design, loss, start, allowed)
+    solver = Newton(design, loss, start, allowed, by_association=settings.by_association)
     tol = min(settings.tol, 1e-13) if design.exact else max(settings.tol, 1e-9)
     converged = solver.solve(settings.C, tol, settings.max_iter)
     variables, n_steps = solver.variables[:, : len(block)], solver.n_steps

@@ -49,6 +49,17 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def load_bytes(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Return ``array[row, column:column + LANES]`` of a C-ordered int8 array, as float32."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        codes = builder.load(_address(context, builder, signature, arguments), align=1)
+        return builder.sitofp(codes, context.get_value_type(signature.return_type))
+
+    return (_Lanes(types.float32)(array, row, column), generate) if array.layout == "C" else None
+
+
+@intrinsic
 def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     """Set ``array[row, column:column + LANES]`` of a C-ordered array."""
 

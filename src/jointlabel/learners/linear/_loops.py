@@ -135,4 +135,4 @@ def turn(
             fresh = load(inverse, j, t) * load(remainder, j, t)
             turned = fresh + load(kept, 0, t) * load(direction, j, t)
             store(direction, j, t, turned)
-            store(image, j, t, spread(penalty[j]) * load(damping, 0, t) * turned)
+            store(image, j, t, load(penalty, j, t) * load(damping, 0, t) * turned)

@@ -34,6 +34,7 @@ class Newton:
     ----------
     start : (n_columns + 1, n_targets), the first variables.
     allowed : (k, n_targets) of bool, which of the last k columns each target may use.
+    by_association : whether to lighten the penalty on features that go with a target.
     """
 
     def __init__(
@@ -42,6 +43,8 @@ class Newton:
         loss: Loss,
         start: np.ndarray | None = None,
         allowed: np.ndarray | None = None,
+        *,
+        by_association: bool = False,
     ) -> None:
         self.design, self.loss, self.allowed = design, loss, allowed
         n_rows, width = loss.values.shape
@@ -51,6 +54,8 @@ class Newton:
         self.scores, self.change, self.trial = (
             aligned_zeros(n_rows, width, design.dtype) for _ in range(3)
         )
+        self.penalty = aligned_zeros(*self.variables.shape, design.dtype)
+        self.variances = design.associations(loss.values, loss.weights) if by_association else None
         if start is None:
             self.variables[-1] = loss.start()
         else:
@@ -63,7 +68,9 @@ class Newton:
     def solve(self, C: float, tol: float, max_iter: int) -> np.ndarray:
         """Step until the gain is under ``tol`` of the objective; return which targets got there."""
         loss, dtype = self.loss, self.design.dtype
-        self.penalty = np.append(np.clip(self.design.penalty / C, 1e-30, 1e30), 0).astype(dtype)
+        self.penalty[:-1] = np.clip(self.design.penalty / C, 1e-30, 1e30)[:, None]
+        if self.variances is not None:
+            self.penalty[:-1] /= self.variances
         active = np.arange(self.scores.shape[1])[None] < loss.n_targets
         forcing = np.full(active.shape, _FORCING)
         # Under a weak penalty, steps run off along directions with no curvature. So the Hessian,
@@ -91,7 +98,7 @@ class Newton:
         loss, remainder, inverse = self.loss, self.remainder, self.inverse
         total = _sums(loss.slope)
         add_scaled(self.change, loss.slope, -total / mass, loss.curvature)
-        np.multiply(self.variables, self.penalty[:, None], out=remainder)
+        np.multiply(self.variables, self.penalty, out=remainder)
         self.design.backward(self.change, remainder[:-1])
         remainder[-1] = total
         np.negative(remainder, out=remainder)
@@ -99,7 +106,7 @@ class Newton:
         self.design.diagonal(loss.curvature, inverse[:-1])
         inverse[-1] = mass
         inverse *= loss.diagonal_share
-        inverse += np.multiply(self.penalty[:, None], self.damping, out=self.image)
+        inverse += np.multiply(self.penalty, self.damping, out=self.image)
         np.reciprocal(inverse, out=inverse)
         inverse[:, loss.n_targets :] = 0
         if self.allowed is not None:
@@ -140,9 +147,9 @@ class Newton:
         change += step[-1]
 
         # Along the step the penalty is a parabola, so trying a size needs no pass over X.
-        np.multiply(self.variables, self.penalty[:, None], out=self.image)
+        np.multiply(self.variables, self.penalty, out=self.image)
         level, cross = dots(self.image, self.variables) / 2, dots(self.image, step)
-        np.multiply(step, self.penalty[:, None], out=self.image)
+        np.multiply(step, self.penalty, out=self.image)
         square = dots(self.image, step)
 
         def measure(sizes: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from ...splits import make_folds
 from .._inputs import Targets
 from ._design import make_design
 from ._lanes import LANES
-from ._losses import Loss
+from ._losses import BinaryLoss, Loss
 from ._newton import Newton
 
 _N_FOLDS = 5
@@ -22,7 +22,23 @@ _MAX_FITS = 4 * LANES
 
 
 def choose_C(loss: type[Loss], X: Matrix, targets: Targets, standardize: bool) -> float:
-    """Return the C, from 1e-4 to 1e6, with the least held-out error.
+    """Return the C, from 1e-4 to 1e6, with the least held-out error."""
+    return _search(loss, X, targets, standardize, by_association=False)[1]
+
+
+def choose_penalty(
+    X: Matrix, targets: Targets, standardize: bool, choices: list[bool]
+) -> tuple[float, bool]:
+    """Return the best C for 0/1 targets, with the best of the choices for ``by_association``."""
+    found = {each: _search(BinaryLoss, X, targets, standardize, each) for each in choices}
+    best = min(choices, key=lambda each: found[each][0])
+    return found[best][1], best
+
+
+def _search(
+    loss: type[Loss], X: Matrix, targets: Targets, standardize: bool, by_association: bool
+) -> tuple[float, float]:
+    """Return the least held-out error, and the C that gives it.
 
     A fit that holds rows out is one more target, with zero weight on them, so all folds go through
     the solver together. C rises tenfold from one warm-started fit to the next, until the error
@@ -30,7 +46,7 @@ def choose_C(loss: type[Loss], X: Matrix, targets: Targets, standardize: bool) -
     """
     X, targets, share = _sample_rows(X, targets)
     if not targets.n_targets or targets.n_rows < _N_FOLDS:
-        return 1.0
+        return np.inf, 1.0
     n_values = X.nnz if sparse.issparse(X) else X.size // 4
     n_fits = LANES * int(
         np.clip(_MAX_VALUES // (n_values + 10 * X.shape[0]), 1, _MAX_FITS // LANES)
@@ -47,14 +63,17 @@ def choose_C(loss: type[Loss], X: Matrix, targets: Targets, standardize: bool) -
     )
     cells = np.nonzero(held_out & varied & (weights > 0))
     if not len(cells[0]):
-        return 1.0
+        return np.inf, 1.0
 
-    solver = Newton(design, loss(values, training * varied))
+    solver = Newton(design, loss(values, training * varied), by_association=by_association)
     values, weights = values[cells], weights[cells]
+
+    tried = []
 
     def measure(exponent: float) -> float:
         solver.solve(10**exponent, 1e-4 if design.exact else 3e-3, 20)
-        return weights @ loss.error(solver.scores[cells].astype(float), values)
+        tried.append(weights @ loss.error(solver.scores[cells].astype(float), values))
+        return tried[-1]
 
     errors: list[float] = []
     for exponent in _EXPONENTS:
@@ -65,7 +84,7 @@ def choose_C(loss: type[Loss], X: Matrix, targets: Targets, standardize: bool) -
             break
     C = 10 ** _best_exponent(errors, measure)
     # A weak penalty is relative to the summed loss, so all rows need less C than the sample did.
-    return float(f"{min(C, max(C * share, 100)):.2g}")
+    return min(tried), float(f"{min(C, max(C * share, 100)):.2g}")
 
 
 def _has_settled(errors: list[float], worthwhile: float) -> bool:

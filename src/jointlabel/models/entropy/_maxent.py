@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, clone
 
 from ...distributions import LabelDistribution
 from ...labels import Labels
-from ...learners import CountModel, LinearBank, LinearMap, fit_counts, resolve_learner
+from ...learners import CountModel, LinearMap, Logistic, fit_counts, needs_numbers, resolve_learner
 from ...maxent import (
     SUPPORTS,
     Prior,
@@ -24,7 +24,16 @@ from ...maxent import (
     every_term,
     slack_sizes,
 )
-from ...runtime import Rows, Seed, check_choice, count_rows, draw_seeds, require_memory
+from ...runtime import (
+    Matrix,
+    Rows,
+    Seed,
+    TooLargeError,
+    check_choice,
+    count_rows,
+    draw_seeds,
+    require_memory,
+)
 from .._base import JointModel, TakesWeights
 from ._interactions import every_interaction, select_interactions
 from ._moments import InteractionMoments, Training
@@ -32,6 +41,10 @@ from ._rescaling import Rescaling
 from ._selection import SlackChoice, select_slack
 
 _SELECTION_TOL = 2e-3
+# How far rounding the weights of wide sparse features may move a label's log odds.
+_LABEL_ERROR = 0.008
+_MAX_LABELS = 10_000
+_USE_SHORTLIST = "Use the method 'shortlist', which is made for many labels."
 
 
 class MaxEnt(TakesWeights, JointModel):
@@ -43,7 +56,7 @@ class MaxEnt(TakesWeights, JointModel):
     Parameters
     ----------
     estimator : classifier with ``predict_proba``, optional
-        The base learner. The default is ``Logistic()``.
+        The base learner. The default is ``Logistic(feature_penalty="auto")``.
     order : {2, 1, 3}, default=2
         Match the moments of single labels (1), pairs too (2), or triples too (3).
     support : {"auto", "full", "observed"}, default="auto"
@@ -154,6 +167,20 @@ class MaxEnt(TakesWeights, JointModel):
         parts = self._map_chunks(self._solve, X, limits) or [self._solve(X, limits)]
         return self._hand_over(apply_count_limits(Tilted.stack(parts), limits))
 
+    def for_labels(self, n_labels: int) -> Self:
+        """Return this model, or raise ``TooLargeError`` if there are over 10,000 labels.
+
+        Parameters
+        ----------
+        n_labels : int
+        """
+        if n_labels > _MAX_LABELS:
+            raise TooLargeError(
+                f"maxent takes up to {_MAX_LABELS:,} labels, and there are {n_labels:,}. "
+                + _USE_SHORTLIST
+            )
+        return self
+
     def fit_fold(self, X: Rows, y: Rows) -> Self:
         """Fit a new model to other rows, with this one's slack and rescaling.
 
@@ -179,9 +206,9 @@ class MaxEnt(TakesWeights, JointModel):
         -------
         LinearMap, or None if the base learner is not linear
         """
-        if not isinstance(self._bank, LinearBank):
+        if (raw := self._bank.linear_map()) is None:
             return None
-        raw, slope = self._bank.features, self._rescaling.slope
+        slope = self._rescaling.slope
         intercept = slope * raw.intercept + self._rescaling.offsets
         return replace(raw, weights=slope * raw.weights, intercept=intercept)
 
@@ -196,6 +223,7 @@ class MaxEnt(TakesWeights, JointModel):
         check_choice("support", self.support, SUPPORTS)
         check_choice("prior", self.prior, ("labelsets", "uniform"))
         check_choice("moments", self.moments, ("conditional", "product"))
+        self._check_size(X, Y.shape[1])
         solver = self._solver()
         automatic = isinstance(self.slack, str) and self.slack == "auto"
         sizes = np.empty(0) if automatic else slack_sizes(self.slack, self.order)
@@ -208,7 +236,8 @@ class MaxEnt(TakesWeights, JointModel):
             interactions = every_interaction(Y.shape[1], self.order)
         else:
             interactions = select_interactions(Y, sample_weight, self.order)
-        training.learner = resolve_learner(self.estimator, X, Y, sample_weight, groups=groups)
+        learner = self._default_learner() if self.estimator is None else self.estimator
+        training.learner = resolve_learner(learner, X, Y, sample_weight, groups=groups)
         conditional = self.moments == "conditional"
         choice = SlackChoice(sizes, Rescaling.identity(Y.shape[1]), interactions)
         if automatic:
@@ -217,13 +246,21 @@ class MaxEnt(TakesWeights, JointModel):
                 training, rough, self._make_prior, interactions, conditional=conditional
             )
 
-        self._bank = training.fit(Y, choice.warm_start)
+        [self._bank] = training.join([training.fit(Y, choice.warm_start)], _LABEL_ERROR)
         self._rescaling = choice.rescaling
         self._interactions = InteractionMoments(
             training, choice.interactions, conditional=conditional
         )
         self._counter = self._fit_counter(training)
         self.slack_ = tuple(choice.sizes[: max(map(len, self.terms_))].tolist())
+
+    def _check_size(self, X: Rows, n_labels: int) -> None:
+        self.for_labels(n_labels)
+        if needs_numbers(self.estimator):
+            X = cast(Matrix, X)
+            n_used = np.count_nonzero(np.bincount(X.indices)) if sparse.issparse(X) else X.shape[1]
+            job = f"maxent with {n_labels:,} labels and {n_used:,} features"
+            require_memory(8.0 * n_labels * n_used, job, _USE_SHORTLIST)
 
     def _joint(self, X: Rows) -> LabelDistribution:
         limits = self._limits(X, None)
@@ -269,6 +306,9 @@ class MaxEnt(TakesWeights, JointModel):
 
     def _terms(self) -> np.ndarray:
         return np.concatenate([every_term(len(self.label_names_), 1), self._interactions.terms])
+
+    def _default_learner(self) -> Logistic:
+        return Logistic(feature_penalty="auto")
 
     def _needs_numbers(self) -> bool:
         return isinstance(self.count_estimator, str) or super()._needs_numbers()

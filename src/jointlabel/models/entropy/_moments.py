@@ -2,15 +2,21 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from ...labels import Labels
-from ...learners import Bank, fit_bank
+from ...learners import Bank, LinearBank, fit_bank, join_banks, needs_numbers
 from ...maxent import members_hit, term_orders, term_values
 from ...runtime import Rows, draw_seeds, run_parallel, take_rows
+
+# How far rounding may move the log odds of a partner. Pairs have much more slack than labels.
+_PAIR_ERROR = 0.1
+
+Fitted = TypeVar("Fitted", bound=Bank | np.ndarray)
 
 
 @dataclass
@@ -44,6 +50,13 @@ class Training:
             random_state=self.seed,
         )
 
+    def join(self, banks: list[Fitted], error: float) -> list[Fitted | Bank]:
+        """Make one compact bank of the built-in learner's banks, and leave any others alone."""
+        linear = [bank for bank in banks if isinstance(bank, LinearBank)]
+        if needs_numbers(self.learner) and len(linear) == len(banks):
+            return [join_banks(linear, self.X, error)]
+        return list(banks)
+
 
 class InteractionMoments:
     """Estimates of the chance that all of a term's labels are on.
@@ -63,13 +76,16 @@ class InteractionMoments:
     def estimate(self, X: Rows, singles: np.ndarray) -> np.ndarray:
         """Return the moments (n, T) of ``terms``, given the single-label ones (n, L)."""
         moments = np.empty((len(singles), len(self.terms)))
-        pairs = moments[:, : len(self.pairs)]
-        pairs[:] = singles[:, self.pairs].prod(axis=2)
-        for label, bank in zip(np.unique(self.pairs), self.conditional_banks, strict=True):
-            pairs[:, (self.pairs == label).any(axis=1)] *= (
-                bank if isinstance(bank, np.ndarray) else bank.proba(X)
-            )
-        np.sqrt(pairs, out=pairs)
+        if len(self.pairs):
+            # The banks' targets run through the given labels, and through each one's pairs.
+            chances = [
+                np.tile(bank, (len(singles), 1)) if isinstance(bank, np.ndarray) else bank.proba(X)
+                for bank in self.conditional_banks
+            ]
+            both = np.hstack(chances)
+            both *= singles.take(np.sort(self.pairs, axis=None), axis=1)
+            first, second = self.pairs.ravel().argsort(kind="stable").argsort().reshape(-1, 2).T
+            moments[:, : len(first)] = np.sqrt(both.take(first, axis=1) * both.take(second, axis=1))
         if self.product_bank is not None:
             moments[:, len(self.pairs) :] = self.product_bank.proba(X)
         return moments
@@ -93,7 +109,7 @@ class InteractionMoments:
                 f"{n_refused} labels. Their pairs use plain frequencies instead.",
                 stacklevel=2,
             )
-        return banks
+        return training.join(banks, _PAIR_ERROR)
 
 
 def _fit_partners(subset: Training, partners: np.ndarray) -> Bank | np.ndarray:

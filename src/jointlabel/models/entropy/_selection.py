@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ...labels import Labels
 from ...learners import Bank
@@ -33,6 +34,10 @@ _PAIR_SIZES = {
     "absolute": (2.0, 1.0, 0.3, 0.1),
 }
 _START = 2
+_NO_PAIRS = 1.0
+# With this many sparse features, as in text, pairs double the time to predict. They are then kept
+# only if they gain two standard errors.
+_WIDE = 10_000
 
 
 class SlackChoice(NamedTuple):
@@ -86,7 +91,9 @@ def select_slack(
     if trials.start is not None:
         paired.start = np.pad(trials.start, ((0, 0), (0, len(interactions))))
     together, pairs = _descend(lambda size: paired.loss(labels, size), pair_sizes)
-    if together >= alone:
+    gains = trials.row_losses[labels, _NO_PAIRS] - paired.row_losses[labels, pairs]
+    wide = sparse.issparse(held.X) and np.shape(held.X)[1] >= _WIDE
+    if alone - together <= (2 * gains.std() / np.sqrt(len(gains)) if wide else 0):
         return SlackChoice(np.full(3, labels), rescaling, interactions[:0], bank)
     # Pairs mean little unless their labels are held too, so the labels may need less slack.
     start = label_sizes.index(labels)
@@ -104,19 +111,21 @@ class _Trials:
     moments: np.ndarray
     held: Training
     losses: dict[tuple[float, float], float] = field(default_factory=dict)
+    row_losses: dict[tuple[float, float], np.ndarray] = field(default_factory=dict)
     start: np.ndarray | None = None
 
-    def loss(self, labels: float, pairs: float = 1.0) -> float:
+    def loss(self, labels: float, pairs: float = _NO_PAIRS) -> float:
         if (labels, pairs) not in self.losses:
             sizes = np.array([labels, pairs, pairs])
             joint = self.solver.solve(self.prior, self.terms, self.moments, sizes, start=self.start)
-            loss = self.losses[labels, pairs] = _loss(joint, self.held)
+            rows = self.row_losses[labels, pairs] = _row_losses(joint, self.held)
+            loss = self.losses[labels, pairs] = float(np.average(rows, weights=self.held.weights))
             if loss == min(self.losses.values()):
                 self.start = joint.theta
         return self.losses[labels, pairs]
 
 
-def _loss(joint: Tilted, held: Training) -> float:
+def _row_losses(joint: Tilted, held: Training) -> np.ndarray:
     """Return the Brier score of whole sets plus a little log-loss.
 
     The Brier score's sum of squared probabilities is taken as that of the best set alone. Log-loss
@@ -129,8 +138,7 @@ def _loss(joint: Tilted, held: Training) -> float:
         log_probs[rows], log_best[rows] = part.score_cells(cells[rows]), part.estimate_log_mode()
     brier = np.where((cells >= 0).all(axis=1), np.exp(2 * log_best) - 2 * np.exp(log_probs), 0)
     # Whether a set is outside an observed support does not depend on the setting.
-    losses = brier - _LOG_LOSS_WEIGHT * np.where(np.isinf(log_probs), 0, log_probs)
-    return float(np.average(losses, weights=held.weights))
+    return brier - _LOG_LOSS_WEIGHT * np.where(np.isinf(log_probs), 0, log_probs)
 
 
 def _descend(

@@ -1,0 +1,232 @@
+"""Raw text to tags, beside fastText and scikit-learn: ``python -m benchmarks.text [PART...]``.
+
+The parts are accuracy and speed. It needs ``pip install fasttext``, and a JOINTLABEL_DATA folder
+with banking/banking.csv, goemotions/{train,dev}.csv and tib-sid/{train,dev}.csv.xz.
+"""
+
+import argparse
+import os
+import re
+import tempfile
+import time
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import fasttext
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import accuracy_score, f1_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
+
+import jointlabel as jl
+
+from ._common import best_times, publish, table
+
+METHODS = ("maxent", "auto")
+SCORES = {
+    "exact_match": accuracy_score,
+    "micro_f1": partial(f1_score, average="micro", zero_division=0),
+    "macro_f1": partial(f1_score, average="macro", zero_division=0),
+}
+TOKEN = re.compile(r"\w+|[^\w\s]")
+
+
+class Rows(NamedTuple):
+    texts: np.ndarray
+    Y: np.ndarray
+
+    def take(self, rows):
+        return Rows(self.texts[rows], self.Y[rows])
+
+    def frame(self):
+        return pd.DataFrame({"text": self.texts.tolist()})
+
+
+def load(name):
+    """Return the training and test rows. tib-sid keeps its 100 commonest subjects."""
+    folder = Path(os.environ["JOINTLABEL_DATA"], name)
+    files = ["banking.csv"] if name == "banking" else ["train.csv*", "dev.csv*"]
+    frames = [pd.read_csv(next(folder.glob(file)), keep_default_na=False) for file in files]
+    tags = [frame.iloc[:, 1].str.split(";").tolist() for frame in frames]
+    counts = Counter(tag for row in tags[0] for tag in row if tag)
+    names = [tag for tag, _ in counts.most_common(100)]
+    parts = [
+        Rows(frame["text"].to_numpy(object), np.array([[n in row for n in names] for row in rows]))
+        for frame, rows in zip(frames, tags, strict=True)
+    ]
+    if name == "banking":
+        tested = np.arange(len(parts[0].Y)) % 10 < 2
+        return parts[0].take(~tested), parts[0].take(tested)
+    if name == "tib-sid":
+        train, test = (part.take(part.Y.any(axis=1)) for part in parts)
+        return train.take(slice(None, None, 3)), test
+    return tuple(parts)
+
+
+def fit_tagger(method, name, train, folder):
+    """Return a Tagger read back from its file, and the file's size. A file there is reused."""
+    path = Path(folder, f"{name}-{method}.jlm")
+    if not path.exists():
+        # Held-out rows tune the thresholds for F1, and tib-sid is only timed.
+        start, hold_out = time.process_time(), name != "tib-sid"
+        jl.save(jl.Tagger(method, hold_out=hold_out).fit(train.frame(), train.Y), path)
+        print(f"Fitted {method} to {name} in {time.process_time() - start:.0f} s")
+    return jl.load(path), path.stat().st_size
+
+
+def spaced(text):
+    return " ".join(TOKEN.findall(text.lower()))
+
+
+def fit_fasttext(train, epoch):
+    with tempfile.TemporaryDirectory() as folder:
+        lines = (
+            " ".join([*(f"__label__{label}" for label in np.flatnonzero(y)), spaced(text)])
+            for text, y in zip(*train, strict=True)
+        )
+        path = Path(folder, "train.txt")
+        path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        settings = {"loss": "ova", "wordNgrams": 2, "dim": 50, "lr": 0.5, "epoch": epoch}
+        return fasttext.train_supervised(str(path), thread=1, verbose=0, **settings)
+
+
+def fasttext_scores(train, texts, epochs):
+    for epoch in epochs:
+        found = fit_fasttext(train, epoch).predict([spaced(text) for text in texts], k=-1)
+        scores = np.zeros((len(texts), train.Y.shape[1]))
+        for row, labels, chances in zip(scores, *found, strict=True):
+            row[[int(label.removeprefix("__label__")) for label in labels]] = chances
+        yield scores
+
+
+def svm_scores(train, texts, penalties):
+    features = make_union(
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True),
+    )
+    X, new = features.fit_transform(train.texts), features.transform(texts)
+    for C in penalties:
+        svm = OneVsRestClassifier(LinearSVC(C=C, random_state=0))
+        yield svm.fit(X, train.Y).decision_function(new)
+
+
+def cut(scores, thresholds, at_least_one):
+    return (scores >= thresholds) | (at_least_one & (scores == scores.max(axis=1, keepdims=True)))
+
+
+def best_threshold(scores, truth):
+    order = np.argsort(-scores)
+    f1 = np.cumsum(truth[order]) / (np.arange(1, len(order) + 1) + truth.sum())
+    return scores[order[f1.argmax()]]
+
+
+def decision_rules(scores, Y, default):
+    """List the peer's own threshold, others shared by all labels, and one tuned for each label."""
+    shares = Y.mean() * np.linspace(0.4, 1.6, 13)
+    each = np.array([best_threshold(*pair) for pair in zip(scores.T, Y.T, strict=True)])
+    shared = best_threshold(scores.ravel(), Y.ravel())
+    thresholds = [default, *np.quantile(scores, 1 - shares), np.where(Y.any(axis=0), each, shared)]
+    return [
+        partial(cut, thresholds=t, at_least_one=one) for t in thresholds for one in (False, True)
+    ]
+
+
+def tuned_peer(peer, settings, default, train, test):
+    """Score a peer with the setting and rule that do best on a fifth of the training rows."""
+    held_out = np.arange(len(train.Y)) % 5 == 0
+    held = train.take(held_out)
+    trials = [
+        (setting, rule, rule(scores))
+        for setting, scores in zip(
+            settings, peer(train.take(~held_out), held.texts, settings), strict=True
+        )
+        for rule in decision_rules(scores, held.Y, default)
+    ]
+    best = [max(trials, key=lambda trial: score(held.Y, trial[2])) for score in SCORES.values()]
+    chosen = sorted({setting for setting, _, _ in best})
+    scores = dict(zip(chosen, peer(train, test.texts, chosen), strict=True))
+    print(peer.__name__, "chose", [setting for setting, _, _ in best])
+    return [rule(scores[setting]) for setting, rule, _ in best]
+
+
+def predict_for(tagger, test, objective):
+    cells = tagger.tag(test.frame(), objective=objective)["predicted_labels"]
+    return np.array([[name in cell.split(";") for name in tagger.label_names_] for cell in cells])
+
+
+def accuracy(options):
+    rows = []
+    for name, penalties, epochs in [
+        ("banking", (1, 10), (100, 300)),
+        ("goemotions", (0.07, 0.15, 0.3), (2, 4, 8)),
+    ]:
+        train, test = load(name)
+        found = {}
+        for method in options.methods:
+            tagger, _ = fit_tagger(method, name, train, options.models)
+            found[f"`{method}`"] = [predict_for(tagger, test, objective) for objective in SCORES]
+        found["`LinearSVC`"] = tuned_peer(svm_scores, penalties, 0, train, test)
+        found["fastText"] = tuned_peer(fasttext_scores, epochs, 0.5, train, test)
+        for title, answers in found.items():
+            scores = (f(test.Y, sets) for f, sets in zip(SCORES.values(), answers, strict=True))
+            rows.append((name, title, *(f"{100 * score:.1f}" for score in scores)))
+    return table(["Data", "Method", "Exact match", "Micro F1", "Macro F1"], rows)
+
+
+def time_methods(name, options):
+    train, test = load(name)
+    texts, frame = test.texts.tolist(), test.frame()
+    singles = [frame.iloc[[row]] for row in range(20)]
+    peer = fit_fasttext(train, 5)
+    pipeline = make_pipeline(TfidfVectorizer(), OneVsRestClassifier(LinearSVC()))
+    pipeline.fit(train.texts, train.Y)
+    for method in options.methods:
+        tagger, size = fit_tagger(method, name, train, options.models)
+        ours, theirs, our_row, their_row = best_times(
+            partial(tagger.tag, frame),
+            lambda: peer.predict([spaced(text) for text in texts], k=-1, threshold=0.5),
+            lambda tagger=tagger: [tagger.tag(row) for row in singles],
+            lambda: [pipeline.predict([text]) for text in texts[: len(singles)]],
+            repeats=5,
+        )
+        yield (
+            name,
+            f"`{method}`",
+            *(f"{1e6 * each / len(texts):.0f}" for each in (ours, theirs)),
+            f"{ours / theirs:.1f}×",
+            *(f"{1e3 * each / len(singles):.1f}" for each in (our_row, their_row)),
+            f"{our_row / their_row:.2f}×",
+            f"{size / 1e6:.1f}",
+        )
+
+
+def speed(options):
+    rows = [row for name in ("goemotions", "tib-sid") for row in time_methods(name, options)]
+    batch = ["A file: µs a row", "fastText", "Ratio"]
+    return table(["Data", "Method", *batch, "One row: ms", "Pipeline", "Ratio", "File, MB"], rows)
+
+
+PARTS = {part.__name__: part for part in (accuracy, speed)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--methods", nargs="+", default=METHODS)
+    parser.add_argument("--models", help="a folder in which to keep and reuse the fitted Taggers")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)}")
+    with tempfile.TemporaryDirectory() as folder:
+        options.models = options.models or folder
+        for name in options.parts or PARTS:
+            publish(f"text-{name}", PARTS[name](options))
+
+
+if __name__ == "__main__":
+    main()
