@@ -118,21 +118,26 @@ class _Trials:
         if (labels, pairs) not in self.losses:
             sizes = np.array([labels, pairs, pairs])
             joint = self.solver.solve(self.prior, self.terms, self.moments, sizes, start=self.start)
-            rows = self.row_losses[labels, pairs] = _row_losses(joint, self.held)
+            rows = self.row_losses[labels, pairs] = _row_losses(joint, self.held.Y)
             loss = self.losses[labels, pairs] = float(np.average(rows, weights=self.held.weights))
             if loss == min(self.losses.values()):
                 self.start = joint.theta
         return self.losses[labels, pairs]
 
 
-def _row_losses(joint: Tilted, held: Training) -> np.ndarray:
+def set_loss(joint: Tilted, Y: sparse.csr_array, weights: np.ndarray | None = None) -> float:
+    """Return the mean of the loss by which slack is chosen."""
+    return float(np.average(_row_losses(joint, Y), weights=weights))
+
+
+def _row_losses(joint: Tilted, Y: sparse.csr_array) -> np.ndarray:
     """Return the Brier score of whole sets plus a little log-loss.
 
     The Brier score's sum of squared probabilities is taken as that of the best set alone. Log-loss
     by itself is ruled by the sets that no setting gets right, and so favours vague models. It
     still has to decide where exact hits are too rare to count.
     """
-    cells = Labels(held.Y).codes()
+    cells = Labels(Y).codes()
     log_probs, log_best = np.empty((2, len(joint)))
     for rows, part in joint.chunks():
         log_probs[rows], log_best[rows] = part.score_cells(cells[rows]), part.estimate_log_mode()
