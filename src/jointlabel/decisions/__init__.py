@@ -1,6 +1,8 @@
 """From a distribution to something to act on: label rules, and confidence."""
 
 from ..distributions import Reweighted, Ruled
+from ._threshold_tuning import F1_OBJECTIVES, tune_thresholds
+from ._thresholds import Thresholds, decision_rule
 from .confidence import (
     HEAD_SIZE,
     Calibration,
@@ -12,6 +14,7 @@ from .confidence import (
 from .rules import Constraints, Rules
 
 __all__ = [
+    "F1_OBJECTIVES",
     "HEAD_SIZE",
     "Calibration",
     "ConformalSets",
@@ -20,6 +23,9 @@ __all__ = [
     "Ruled",
     "Rules",
     "TagTriage",
+    "Thresholds",
     "Triage",
     "confidence_and_correctness",
+    "decision_rule",
+    "tune_thresholds",
 ]
