@@ -3,6 +3,7 @@
 from ._base import HeldOut, HoldsOutRows, JointModel, MultiLabelModel, TakesWeights
 from ._out_of_fold import out_of_fold
 from ._registry import METHODS, list_methods, make_model
+from ._tuned_answers import tune_held_out
 from ._validation import groups_for
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     "list_methods",
     "make_model",
     "out_of_fold",
+    "tune_held_out",
 ]

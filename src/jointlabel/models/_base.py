@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..decisions import Rules
+from ..decisions import F1_OBJECTIVES, Rules, Thresholds, decision_rule
 from ..distributions import OBJECTIVES, Answer, ImpossibleRowError, LabelDistribution, Question
 from ..labels import Labels
 from ..learners import Logistic, needs_numbers
@@ -28,6 +28,7 @@ from ..runtime import (
     run_parallel,
     take_rows,
 )
+from ._tuned_answers import tune_held_out
 from ._validation import check_features, check_groups, check_target, check_weights, groups_for
 
 _MAX_CHUNK_ROWS = 4096
@@ -145,7 +146,7 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
     def answer(
         self,
         X: Rows,
-        objective: str | None = None,
+        objective: str | Thresholds | None = None,
         *,
         rules: Rules | None = None,
         known: Rows | Labels | None = None,
@@ -162,7 +163,7 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         Parameters
         ----------
         X : array, sparse matrix or DataFrame of shape (n, m)
-        objective : {"exact_match", "hamming", "f1"}, optional
+        objective : {"exact_match", "hamming", "f1"} or Thresholds, optional
             The score to serve, in place of the model's own.
         rules : Rules, optional
             Rules that every set must obey.
@@ -320,7 +321,7 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         X: Any,
         question: Question,
         known: Labels | None = None,
-        objective: str | None = None,
+        objective: str | Thresholds | None = None,
         rules: Rules | None = None,
     ) -> Answer:
         if not (rows := range(count_rows(X))):
@@ -330,19 +331,27 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
 
     def _answer_chunk(
         self,
-        objective: str | None,
+        objective: str | Thresholds | None,
         rules: Rules | None,
         X: Any,
         question: Question,
         known: Labels | None,
         rows: range,
     ) -> tuple[Answer, int]:
-        if objective or question.runners_up or rules is not None or known is not None:
+        if (
+            isinstance(objective, str)
+            or question.runners_up
+            or rules is not None
+            or known is not None
+        ):
             raise ValueError(
                 f"{type(self).__name__} has no distribution over label sets, which objectives, "
                 "rules, known labels and runners-up need. Use a method such as auto or maxent."
             )
-        answer = Answer.from_arrays(self._predict(X))
+        sets = self._predict(X)
+        if objective is not None:
+            sets = objective.cut(self._predict_proba(X), sets)
+        answer = Answer.from_arrays(sets)
         if question.marginals or question.top_labels:
             answer.add_marginals(self._predict_proba(X).clip(0, 1), question)
         return answer, 0
@@ -355,6 +364,9 @@ class JointModel(MultiLabelModel):
     """A method with a distribution over label sets. A subclass writes ``_fit`` and ``_joint``."""
 
     objective: str
+    _objectives: ClassVar[tuple[str, ...]] = OBJECTIVES
+    # Tuned for micro and macro F1, by a method that holds rows out.
+    thresholds_: dict[str, np.ndarray] | None = None
 
     def predict_joint(self, X: Rows) -> LabelDistribution:
         """Give each row's distribution over whole label sets.
@@ -383,12 +395,12 @@ class JointModel(MultiLabelModel):
     def _check_and_fit(
         self, X: Rows, y: Rows, sample_weight: ArrayLike | None, groups: Rows | None
     ) -> HeldOut:
-        check_choice("objective", self.objective, OBJECTIVES)
+        check_choice("objective", self.objective, self._objectives)
         return super()._check_and_fit(X, y, sample_weight, groups)
 
     def _answer_chunk(
         self,
-        objective: str | None,
+        objective: str | Thresholds | None,
         rules: Rules | None,
         X: Any,
         question: Question,
@@ -407,9 +419,14 @@ class JointModel(MultiLabelModel):
             message = str(error).replace(f"row {error.row}", f"row {rows[error.row]}")
             raise ImpossibleRowError(message, rows[error.row]) from None
         is_plain = joint is unrestricted and objective is None
+        rule, sets = objective or self.objective, self._choose_sets(joint) if is_plain else None
+        if isinstance(rule, str):
+            rule = decision_rule(rule, self.label_names_, self.thresholds_)
+        if isinstance(rule, Thresholds):
+            rule, sets = rule.objective, rule(joint)
         answer = joint.answer(
-            objective or self.objective,
-            sets=self._choose_sets(joint) if is_plain else None,
+            rule,
+            sets=sets,
             marginals=question.marginals,
             top_labels=question.top_labels,
             runners_up=question.runners_up,
@@ -431,6 +448,8 @@ class JointModel(MultiLabelModel):
 class HoldsOutRows(JointModel):
     """A method that holds rows out while it fits. Its ``_fit`` returns their distributions."""
 
+    _objectives = OBJECTIVES + F1_OBJECTIVES
+
     def fit_held_out(self, X: Rows, y: Rows, *, groups: Rows | None = None) -> HeldOut:
         """Fit like ``fit``, and return what was predicted for the rows that were held out.
 
@@ -448,6 +467,16 @@ class HoldsOutRows(JointModel):
         parts = self._check_and_fit(X, y, None, groups)
         for _, joint in parts:
             joint.label_names = self.label_names_
+        return parts
+
+    def _check_and_fit(
+        self, X: Rows, y: Rows, sample_weight: ArrayLike | None, groups: Rows | None
+    ) -> HeldOut:
+        self.__dict__.pop("thresholds_", None)
+        parts = super()._check_and_fit(X, y, sample_weight, groups)
+        if self.objective in F1_OBJECTIVES:
+            self.thresholds_, _ = tune_held_out(parts, check_target(y, count_rows(X))[0])
+            decision_rule(self.objective, self.label_names_, self.thresholds_)  # Raises if None.
         return parts
 
 

@@ -42,7 +42,7 @@ class Auto(HoldsOutRows):
     time_budget : float, optional
         Seconds after which to skip the remaining folds, kernels and trees. One full fit of
         ``MaxEnt``, one fold and the blend always run. A fit cut short is not repeatable.
-    objective : {"exact_match", "hamming", "f1"}, default="exact_match"
+    objective : {"exact_match", "hamming", "f1", "micro_f1", "macro_f1"}, default="exact_match"
         The score that ``predict`` serves.
     n_jobs : int, optional
     random_state : int or RandomState, default=0
