@@ -28,6 +28,7 @@ from ..runtime import (
     run_parallel,
     take_rows,
 )
+from ..splits import find_copies
 from ._tuned_answers import tune_held_out
 from ._validation import check_features, check_groups, check_target, check_weights, groups_for
 
@@ -54,6 +55,7 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
     # Whether ``_fit`` leaves NaN cells out, and whether the method itself computes with X.
     _takes_unknown: ClassVar[bool] = False
     _computes_with_features: ClassVar[bool] = False
+    _finds_copies: ClassVar[bool] = False
     _has_sparse_marginals: ClassVar[bool] = False
     # Under scikit-learn's metadata routing, the splitter's groups reach the inner folds too.
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -280,6 +282,8 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
                 "leave out. These methods can: auto, maxent, br, pcc and cbm, among others."
             )
         weights = check_weights(sample_weight, len(labels))
+        if groups is None and self._finds_copies:
+            groups = find_copies(X).groups
         held_out = self._fit(
             X, Y, weights, **groups_for(self._fit, check_groups(groups, len(labels)))
         )

@@ -7,20 +7,23 @@ import warnings
 import numpy as np
 from scipy import sparse
 
+from ...decisions import Calibration
 from ...distributions import LabelDistribution, LabelSets
 from ...labels import Labels
-from ...learners import resolve_learner
-from ...runtime import Matrix, Seed, check_number, draw_seeds
+from ...learners import Logistic, resolve_learner
+from ...runtime import Matrix, Rows, Seed, check_number, draw_seeds
 from ...splits import Groups, Split, cross_fit, make_folds
 from .._base import HeldOut, HoldsOutRows
 from ..entropy import MaxEnt
-from ._blend import Blend, Blended, Fold, fit_blend
-from ._voters import Ballot, ForestVoter, KernelVoters, Voter
+from ._blend import Blend, Blended
+from ._fitting import Fold, select_members, try_blend
+from ._voters import Ballot, ForestVoter, KernelVoters
 
 _N_FOLDS = 5
 _MAX_HELD_OUT = 3000
 _MIN_ROWS = 50
 _MIN_FOREST_ROWS = 120
+_WIDE = 10_000
 _OUT_OF_TIME = "the time budget ran out"
 
 
@@ -35,7 +38,11 @@ class Auto(HoldsOutRows):
 
     Up to 3,000 rows are held out in turn, and the kernels learn from those alone. Rows with unknown
     labels train only ``MaxEnt``. With fewer than 50 other rows, ``MaxEnt`` stands alone and is not
-    calibrated.
+    calibrated. Given no ``groups``, it finds copies among the rows and holds them out together.
+
+    On 10,000 or more sparse features, as in text, blending makes prediction many times slower. It
+    is then used only if held-out rows promise 1.5 points of exact match, and with only the members
+    that add 0.3. Otherwise ``MaxEnt`` stands alone, calibrated.
 
     Parameters
     ----------
@@ -63,6 +70,7 @@ class Auto(HoldsOutRows):
     """
 
     _takes_unknown = True
+    _finds_copies = True
 
     def __init__(
         self,
@@ -77,6 +85,25 @@ class Auto(HoldsOutRows):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def nearest_rows(self, X: Rows, k: int) -> tuple[np.ndarray, sparse.csr_array] | None:
+        """Find each row's nearest among the training rows that the kernels keep.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, m)
+        k : int
+
+        Returns
+        -------
+        positions : ndarray of shape (n, k)
+            Their places in the training rows, nearest first.
+        labels : sparse matrix of shape (n * k, L)
+            Their labels. A model without kernels returns None in place of the pair.
+        """
+        X = self._check_rows(X)
+        kernels = [voter for voter in self._voters if isinstance(voter, KernelVoters)]
+        return kernels[0].nearest_rows(X, k) if kernels else None
+
     def _fit(
         self,
         X: Matrix,
@@ -90,14 +117,15 @@ class Auto(HoldsOutRows):
         deadline = start + (self.time_budget or math.inf)
         [seed] = draw_seeds(self.random_state, 1)
         labels = Labels(Y, self.label_names_)
-        learner = resolve_learner(None, X, Y, groups=groups)
-        self.estimator_ = MaxEnt(learner, n_jobs=self.n_jobs, random_state=seed).fit(
-            X, labels, groups=groups
-        )
+        learner = resolve_learner(Logistic(feature_penalty="auto"), X, Y, groups=groups)
+        self.estimator_ = MaxEnt(learner, n_jobs=self.n_jobs, random_state=seed)
+        self.estimator_.fit(X, labels, groups=groups)
         self.members_, self.skipped_ = {"maxent": 1.0}, {}
         self.held_out_confidence_, self.held_out_correct_ = np.empty(0), np.empty(0, bool)
-        self._voters: list[Voter] = []
+        self._voters: list[KernelVoters | ForestVoter] = []
         self._blend: Blend | None = None
+        # A blend holds its own calibration. This one is for the linear member alone.
+        self._calibration: Calibration | None = None
 
         complete = labels.complete_rows()
         if len(complete) < _MIN_ROWS:
@@ -126,7 +154,7 @@ class Auto(HoldsOutRows):
             folds,
             n_jobs=self.n_jobs,
         )
-        ballots = self._fit_voters(X, Y, complete, held, folds, deadline, seed)
+        ballots = self._fit_voters(X, Y, complete, held, folds, groups, deadline, seed)
         sets, classes = LabelSets.distinct(Y[complete])
         results, start = [], 0
         for fold, (rows, joint) in zip(folds, joints, strict=True):
@@ -134,12 +162,30 @@ class Auto(HoldsOutRows):
             counts = np.bincount(classes[np.isin(complete, fold.train)], minlength=len(sets))
             results.append(Fold(rows, joint, votes, counts))
             start += len(rows)
-        fitted = fit_blend(results, labels, sets, np.bincount(classes))
-        self._blend = fitted.blend
-        self.held_out_confidence_, self.held_out_correct_ = fitted.confidence, fitted.correct
-        names = ["maxent", *(ballot.name for ballot in ballots)]
-        self.members_ = dict(zip(names, fitted.blend.weights.tolist(), strict=True))
-        return fitted.held_out
+        return self._fit_blend(results, labels, sets, np.bincount(classes), _is_wide(X))
+
+    def _fit_blend(
+        self, folds: list[Fold], labels: Labels, sets: LabelSets, counts: np.ndarray, select: bool
+    ) -> HeldOut:
+        """Blend the members, or only those that earn their cost, and calibrate the result."""
+        if select:
+            trial, dropped = select_members(folds, labels, sets, counts)
+        else:
+            trial, dropped = try_blend(folds, labels, sets, counts), {}
+        for name, gain in dropped.items():
+            self.skipped_[name] = (
+                f"a held-out gain of {100 * gain:.1f} points is not worth the time"
+            )
+        self._voters = [kept for voter in self._voters if (kept := voter.without(dropped))]
+        self._blend = trial.blend
+        if trial.blend is None:
+            self._calibration = trial.calibration
+        else:
+            names = ["maxent", *(ballot.name for ballot in folds[0].without(dropped).ballots)]
+            self.members_ = dict(zip(names, trial.blend.weights.tolist(), strict=True))
+        self.held_out_confidence_ = trial.calibration.adjust(trial.chances.max(axis=1))
+        self.held_out_correct_ = trial.correct
+        return [(rows, trial.calibration.apply(joint)) for rows, joint in trial.joints]
 
     def _fit_voters(
         self,
@@ -148,13 +194,14 @@ class Auto(HoldsOutRows):
         complete: np.ndarray,
         held: np.ndarray,
         folds: list[Split],
+        groups: Groups,
         deadline: float,
         seed: int,
     ) -> list[Ballot]:
         """Fit the members that rows and time allow, and return their held-out ballots."""
-        fitted: list[tuple[Voter, list[Ballot]]] = []
+        fitted: list[tuple[KernelVoters | ForestVoter, list[Ballot]]] = []
         if time.monotonic() < deadline:
-            fitted.append(KernelVoters.fit(X[held], Y[held], deadline))
+            fitted.append(KernelVoters.fit(X, Y, held, groups, deadline))
         else:
             self.skipped_["kernels"] = _OUT_OF_TIME
         if len(complete) < _MIN_FOREST_ROWS:
@@ -172,10 +219,16 @@ class Auto(HoldsOutRows):
         return [ballot for _, ballots in fitted for ballot in ballots]
 
     def _joint(self, X: Matrix) -> LabelDistribution:
-        linear = self.estimator_._joint(X)
-        if self._blend is None:
-            return linear
-        return self._blend.calibration.apply(Blended(X.copy(), linear, self._voters, self._blend))
+        joint = self.estimator_._joint(X)
+        if self._blend is not None:
+            return self._blend.calibration.apply(
+                Blended(X.copy(), joint, self._voters, self._blend)
+            )
+        return joint if self._calibration is None else self._calibration.apply(joint)
 
     def _row_bytes(self) -> float:
         return self.estimator_._row_bytes()
+
+
+def _is_wide(X: Matrix) -> bool:
+    return sparse.issparse(X) and X.shape[1] >= _WIDE

@@ -1,17 +1,18 @@
 """The non-linear members of ``auto``. Each shares a row's vote among the training sets."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
 
-from ...distributions import LabelSets
+from ...distributions import LabelSets, largest
 from ...learners import KERNELS, MAX_COLUMNS, KernelSpace, KernelVotes, Trees
-from ...runtime import Matrix, draw_seeds, run_parallel
-from ...splits import Split
+from ...runtime import Matrix, draw_seeds, row_chunks, run_parallel
+from ...splits import Groups, Split, take_optional
 
 _N_GROVES = 5
 _TREES_PER_GROVE = 40
@@ -66,19 +67,23 @@ class KernelVoters:
     sets: LabelSets
     space: KernelSpace
     machines: list[KernelVotes]
+    # Each kept row's place in the training rows and in ``sets``. The first release had neither.
+    positions: np.ndarray | None = None
+    classes: np.ndarray | None = None
 
     @classmethod
     def fit(
-        cls, X: Matrix, Y: sparse.csr_array, deadline: float
+        cls, X: Matrix, Y: sparse.csr_array, rows: np.ndarray, groups: Groups, deadline: float
     ) -> tuple["KernelVoters", list[Ballot]]:
-        """Fit shuffled rows, and also return the ballots that leave each row out."""
+        """Fit shuffled ``rows``, and also return the ballots that leave each one's group out."""
+        X, Y, groups = X[rows], Y[rows], take_optional(groups, rows)
         sets, classes = LabelSets.distinct(Y)
-        voters = cls(sets, KernelSpace(X), [])
+        voters = cls(sets, KernelSpace(X), [], rows, classes)
         ballots: list[Ballot] = []
         distances, labels = voters.space.distances(X), Y.toarray()
         for kernel in KERNELS:
             if not ballots or time.monotonic() < deadline:
-                machine, left_out = KernelVotes.fit(kernel, distances, classes, labels)
+                machine, left_out = KernelVotes.fit(kernel, distances, classes, labels, groups)
                 voters.machines.append(machine)
                 ballots.append(Ballot(f"{kernel} kernel", sets, left_out))
         return voters, ballots
@@ -87,6 +92,20 @@ class KernelVoters:
         """Vote on new rows."""
         distances = self.space.distances(X)
         return [Ballot(f"{m.kernel} kernel", self.sets, m.votes(distances)) for m in self.machines]
+
+    def without(self, names: Collection[str]) -> "KernelVoters | None":
+        """Leave out the members that are named, which may leave nothing."""
+        kept = [machine for machine in self.machines if f"{machine.kernel} kernel" not in names]
+        return replace(self, machines=kept) if kept else None
+
+    def nearest_rows(self, X: Matrix, k: int) -> tuple[np.ndarray, sparse.csr_array] | None:
+        """Return the positions (n, k) and the labels (n * k, L) of the nearest kept rows."""
+        if self.positions is None or self.classes is None:
+            return None
+        nearest = np.empty((X.shape[0], min(k, len(self.positions))), np.intp)
+        for rows in row_chunks(X.shape[0], self.row_bytes()):
+            nearest[rows] = largest(-self.space.distances(X[rows]), nearest.shape[1])
+        return self.positions[nearest], self.sets.matrix[self.classes[nearest.ravel()]]
 
     def row_bytes(self) -> float:
         """Estimate the working memory of one row."""
@@ -137,6 +156,10 @@ class ForestVoter:
     def ballots(self, X: Matrix) -> list[Ballot]:
         """Vote on new rows."""
         return [Ballot("extra trees", self.sets, _mean_votes(self.groves, X))]
+
+    def without(self, names: Collection[str]) -> "ForestVoter | None":
+        """Return None if this member is named."""
+        return None if "extra trees" in names else self
 
     def row_bytes(self) -> float:
         """Estimate the working memory of one row."""

@@ -29,6 +29,11 @@ class NeighbourCounts:
         """Return the counts (n, L) of new rows."""
         return self._count(self.search.query(X, self.k))
 
+    def nearest_rows(self, X: Matrix, k: int) -> tuple[np.ndarray, sparse.csr_array]:
+        """Return the positions (n, k) and the labels (n * k, L) of the nearest training rows."""
+        nearest = self.search.query(X, k)
+        return nearest, self.labels[nearest.ravel()]
+
     def _count(self, nearest: np.ndarray) -> np.ndarray:
         starts = nearest.shape[1] * np.arange(len(nearest) + 1)
         cells = (np.ones(nearest.size, np.int32), nearest.ravel(), starts)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ...distributions import Independent
 from ...learners import Learner, fit_bank
-from ...runtime import Matrix, Seed, check_choice
+from ...runtime import Matrix, Rows, Seed, check_choice
 from ...splits import Groups
 from .._base import JointModel
 from .._label_inputs import LabelReader
@@ -59,6 +59,10 @@ class InstanceBasedLogistic(JointModel):
         self.objective = objective
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def nearest_rows(self, X: Rows, k: int) -> tuple[np.ndarray, sparse.csr_array]:
+        """Return the positions (n, k) and the labels (n * k, L) of the nearest training rows."""
+        return self._counts.nearest_rows(self._check_rows(X), k)
 
     def _fit(
         self,

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from ...distributions import Independent
-from ...runtime import Matrix, check_number
+from ...runtime import Matrix, Rows, check_number
 from ...splits import Groups
 from .._base import JointModel
 from ._counting import NeighbourCounts
@@ -45,6 +45,10 @@ class MultiLabelNeighbours(JointModel):
         self.normalize = normalize
         self.objective = objective
         self.n_jobs = n_jobs
+
+    def nearest_rows(self, X: Rows, k: int) -> tuple[np.ndarray, sparse.csr_array]:
+        """Return the positions (n, k) and the labels (n * k, L) of the nearest training rows."""
+        return self._counts.nearest_rows(self._check_rows(X), k)
 
     def _fit(
         self,
