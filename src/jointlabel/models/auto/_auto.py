@@ -23,7 +23,7 @@ _N_FOLDS = 5
 _MAX_HELD_OUT = 3000
 _MIN_ROWS = 50
 _MIN_FOREST_ROWS = 120
-_WIDE = 10_000
+_WIDE = 5000
 _OUT_OF_TIME = "the time budget ran out"
 
 
@@ -40,9 +40,9 @@ class Auto(HoldsOutRows):
     labels train only ``MaxEnt``. With fewer than 50 other rows, ``MaxEnt`` stands alone and is not
     calibrated. Given no ``groups``, it finds copies among the rows and holds them out together.
 
-    On 10,000 or more sparse features, as in text, blending makes prediction many times slower. It
+    On 5,000 or more sparse features, as in text, blending makes prediction many times slower. It
     is then used only if held-out rows promise 1.5 points of exact match, and with only the members
-    that add 0.3. Otherwise ``MaxEnt`` stands alone, calibrated.
+    that add 0.5. Otherwise ``MaxEnt`` stands alone, calibrated.
 
     Parameters
     ----------

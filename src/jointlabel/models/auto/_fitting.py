@@ -21,7 +21,7 @@ _N_EM_STEPS = 50
 _PRIOR_ROWS = 5.0
 _UNCALIBRATED = Calibration(np.array([1.0, 1.0, 0.0]))
 # Gains in exact match. Blending at all multiplies the time to predict, and a member adds to it.
-_LEAST_BLEND_GAIN, _LEAST_MEMBER_GAIN = 0.015, 0.003
+_LEAST_BLEND_GAIN, _LEAST_MEMBER_GAIN = 0.015, 0.005
 
 
 class Fold(NamedTuple):
