@@ -10,6 +10,7 @@ from .confidence import (
     TagTriage,
     Triage,
     confidence_and_correctness,
+    outlier_cut,
 )
 from .rules import Constraints, Rules
 
@@ -27,5 +28,6 @@ __all__ = [
     "Triage",
     "confidence_and_correctness",
     "decision_rule",
+    "outlier_cut",
     "tune_thresholds",
 ]

@@ -32,9 +32,6 @@ _RELEASED_NAMES = {
         for name in ("size_moments", "limit_count", "row_bytes", "take", "row_fields", "expanded")
     },
 }
-_RELEASED_NAMES |= {"estimate_log_mode": "_log_best", "best_within": "_best_within"}  # TEMPORARY
-_RELEASED_NAMES |= {n: "_" + n for n in ("arc_marginals", "beam_search")}  # TEMPORARY
-_RELEASED_NAMES |= {n: "_" + n for n in ("epsilon_search", "exact_search")}  # TEMPORARY
 
 
 class Form(ABC):
@@ -61,10 +58,6 @@ class Form(ABC):
     n_unconverged = 0
     answers_sparsely = False
     row_fields: ClassVar[tuple[str, ...]]
-    # TEMPORARY
-    _n_unconverged = property(
-        lambda s: s.n_unconverged, lambda s, n: setattr(s, "n_unconverged", n)
-    )
 
     def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)

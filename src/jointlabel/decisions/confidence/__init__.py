@@ -2,6 +2,7 @@
 
 from ._calibration import HEAD_SIZE, Calibration, confidence_and_correctness
 from ._conformal import ConformalSets
+from ._outliers import outlier_cut
 from ._tag_triage import TagTriage
 from ._triage import Triage
 
@@ -12,4 +13,5 @@ __all__ = [
     "TagTriage",
     "Triage",
     "confidence_and_correctness",
+    "outlier_cut",
 ]

@@ -185,8 +185,6 @@ class Rules:
                     warnings.warn(message, stacklevel=3)
         return constraints
 
-    _compile = compile  # TEMPORARY
-
     def __repr__(self) -> str:
         given = (f"{kind}={getattr(self, kind)!r}" for kind in _KINDS if getattr(self, kind))
         return f"Rules({', '.join(given)})"
