@@ -3,6 +3,8 @@
 A list of columns for each row is an int32 array (n, k), padded at the end with -1.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import sparse
 
@@ -13,6 +15,11 @@ Parts = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 def compact(matrix: sparse.sparray | np.ndarray) -> sparse.csr_array:
     """Return CSR in float32, with 32-bit indices where they fit, so that kernels compile once."""
+    if isinstance(matrix, sparse.csr_array) and (matrix.dtype, matrix.indices.dtype) == (
+        "f4",
+        "i4",
+    ):
+        return matrix
     matrix = sparse.csr_array(matrix, dtype=np.float32)
     if max(matrix.nnz, *matrix.shape) < 2**31:
         matrix.indices = matrix.indices.astype(np.int32, copy=False)
@@ -47,16 +54,24 @@ def top_products(
     return _top_products(parts(left), parts(right), right.shape[1], k)
 
 
-def pair_products(left: sparse.csr_array, right: sparse.csr_array, chosen: np.ndarray) -> np.ndarray:
+def pair_products(
+    left: sparse.csr_array, right: sparse.csr_array, chosen: np.ndarray
+) -> np.ndarray:
     """Return the cells ``chosen`` (n, k) of ``left @ right.T``, and 0 for padding."""
     if left.shape != (len(chosen), right.shape[1]) or chosen.max(initial=-1) >= right.shape[0]:
         raise ValueError(f"Cannot pair the rows of shapes {left.shape} and {right.shape}.")
-    return _pair_products(parts(left), parts(right), left.shape[1], chosen)
+    listed = np.ascontiguousarray(chosen, np.int32)
+    return _pair_products(parts(left), parts(right), left.shape[1], listed)
+
+
+def largest_cells(matrix: sparse.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns and values (n, k) of each row's largest positive cells."""
+    return top_products(_identity(matrix.shape[0]), matrix, k)
 
 
 def gather(matrix: sparse.csr_array, chosen: np.ndarray) -> np.ndarray:
     """Return the cells ``chosen`` (n, k) of a matrix, and 0 for padding."""
-    return pair_products(matrix, sparse.eye_array(matrix.shape[1], format="csr"), chosen)
+    return pair_products(matrix, _identity(matrix.shape[1]), chosen)
 
 
 def scatter(columns: np.ndarray, values: np.ndarray | float, width: int) -> sparse.csr_array:
@@ -65,6 +80,11 @@ def scatter(columns: np.ndarray, values: np.ndarray | float, width: int) -> spar
     starts = np.concatenate([[0], listed.sum(axis=1).cumsum()])
     cells = (np.broadcast_to(values, columns.shape)[listed], columns[listed], starts)
     return compact(sparse.csr_array(cells, shape=(len(columns), width)))
+
+
+@lru_cache(maxsize=4)
+def _identity(size: int) -> sparse.csr_array:
+    return compact(sparse.eye_array(size))
 
 
 @kernel
@@ -102,7 +122,7 @@ def _keep_largest(matrix: Parts, k: int) -> Parts:
     new_values = np.empty(new_starts[-1], np.float32)
     for row in range(len(starts) - 1):
         sizes = np.abs(values[starts[row] : starts[row + 1]])
-        cut = np.partition(sizes, len(sizes) - k)[len(sizes) - k] if len(sizes) > k else -1.0
+        cut = _kth_largest(sizes.copy(), k) if len(sizes) > k else -1.0
         ties = k
         for size in sizes:
             ties -= size > cut
@@ -114,6 +134,24 @@ def _keep_largest(matrix: Parts, k: int) -> Parts:
                 new_values[slot] = values[starts[row] + index]
                 slot += 1
     return new_values, new_columns, new_starts
+
+
+@kernel
+def _kth_largest(values: np.ndarray, k: int) -> float:
+    """Hoare's selection, in place. Numba takes many seconds to compile NumPy's."""
+    low, high = 0, len(values) - 1
+    while low < high:
+        pivot, left, right = values[k - 1], low, high
+        while left <= right:
+            while values[left] > pivot:
+                left += 1
+            while values[right] < pivot:
+                right -= 1
+            if left <= right:
+                values[left], values[right] = values[right], values[left]
+                left, right = left + 1, right - 1
+        low, high = left if right < k - 1 else low, right if left > k - 1 else high
+    return values[k - 1]
 
 
 @kernel

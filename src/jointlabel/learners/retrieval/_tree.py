@@ -1,4 +1,4 @@
-"""A wide, shallow tree of labels with a linear classifier at each branch (Khandagale et al. 2020)."""
+"""A wide, shallow tree of labels with a classifier at each branch (Khandagale et al. 2020)."""
 
 import math
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from ._products import Parts, compact, offer, parts, scatter
 _LEAF_LABELS = 160
 _HALVINGS_PER_LEVEL = 8
 _TASK_CHILDREN = 160
-_SMALLEST_WEIGHT = 0.08
+_SMALLEST_WEIGHT = 0.1
 # A label's own classifier counts more than its clusters', or the best cluster fills the list.
 _LABEL_WEIGHT = 2.5
 
@@ -78,6 +78,26 @@ class LabelTree:
         places = np.maximum(nodes - (len(self.first_child) - 1), 0)
         return np.where(nodes < 0, -1, self.labels[places]), scores, margins
 
+    def label_weights(self) -> tuple[sparse.csr_array, np.ndarray]:
+        """Return the weights (m, L) and intercepts (L,) of the labels' own classifiers."""
+        nodes = len(self.first_child) - 1 + np.argsort(self.labels)
+        return self.weights[:, nodes], self.intercepts[nodes]
+
+    def _check_loaded(self) -> None:
+        n_inner, n_nodes = len(self.first_child) - 1, len(self.intercepts)
+        level_start = 0
+        if self.first_child.ndim == 1 and n_inner > 0 and (np.diff(self.first_child) > 0).all():
+            # The search expects every label at the same depth.
+            while level_start < n_inner and self.first_child[level_start] > level_start:
+                level_start = self.first_child[level_start]
+        if (
+            level_start != n_inner
+            or (self.first_child[0], self.first_child[-1]) != (1, n_nodes)
+            or self.weights.shape[1:] != self.intercepts.shape
+            or not np.array_equal(np.sort(self.labels), np.arange(n_nodes - n_inner))
+        ):
+            raise ValueError("A label tree's nodes do not form a tree over its labels.")
+
 
 def _examples(
     X: sparse.csr_array, Y: sparse.csr_array, levels: list[np.ndarray]
@@ -90,7 +110,9 @@ def _examples(
             targets = under[:, start:stop].tocsr()
             rows = np.flatnonzero(np.diff(targets.indptr)) if len(upper) > 2 else None
             own, targets = (X, targets) if rows is None else (X[rows], targets[rows])
-            for children in np.array_split(range(stop - start), -(-(stop - start) // _TASK_CHILDREN)):
+            for children in np.array_split(
+                range(stop - start), -(-(stop - start) // _TASK_CHILDREN)
+            ):
                 yield own, targets[:, children]
 
 
@@ -107,7 +129,7 @@ def _search(
     margins = np.empty(len(intercepts), np.float32)
     for row in range(len(best)):
         nodes, paths = np.zeros(1, np.int32), np.zeros(1, np.float32)
-        while nodes[0] < n_inner:
+        while len(nodes) and nodes[0] < n_inner:
             order = np.argsort(nodes)
             nodes, paths = nodes[order], paths[order]
             for node in nodes:

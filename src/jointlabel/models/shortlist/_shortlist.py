@@ -1,0 +1,210 @@
+"""The ``shortlist`` method."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from ...data import TopicFeatures
+from ...distributions import LabelDistribution
+from ...labels import Labels
+from ...learners import LinearMap
+from ...learners.retrieval import compact, unit_rows
+from ...runtime import Rows, Seed, check_number, count_rows, draw_seeds, row_chunks, take_rows
+from ...splits import Groups, Split, make_folds
+from .._base import HeldOut, HoldsOutRows
+from ._cases import Ranked
+from ._judge import CANDIDATE_BYTES, Judge
+from ._names import NameIndex, describe
+from ._retriever import Retriever
+from ._scaling import Scaling
+
+_FEWEST_ROWS = 4
+_WANTED_HELD_OUT = 4000
+_MOST_HELD_OUT = 10_000
+
+
+class Shortlist(HoldsOutRows):
+    """A joint on about a hundred labels a row, for up to hundreds of thousands of labels.
+
+    A label tree, an embedding, the nearest rows and the labels' names propose each row's shortlist.
+    One reranker for all labels, fitted on held-out rows, gives their probabilities. The labels
+    outside a shortlist keep some probability. X is numbers, or else a table or a list of texts.
+
+    Parameters
+    ----------
+    size : int, default=100
+        The length of a shortlist.
+    C : float, default=1.0
+        The inverse strength of the penalty on the tree's classifiers.
+    label_descriptions : dict of str to str, optional
+        Each tag's name, to look for in the rows' text. A tag that is described but has no training
+        row is added after the others. A tag made of words serves as its own description.
+    embed, columns : optional
+        How to read a table, as in ``TableFeatures``.
+    objective : {"exact_match", "hamming", "f1"}, default="exact_match"
+        The score that ``predict`` serves.
+    n_jobs : int, optional
+    random_state : int, RandomState or None, default=0
+
+    Attributes
+    ----------
+    features_ : TableFeatures or None
+        What turns a table into numbers. None if X was numbers.
+    """
+
+    takes_table: ClassVar[bool] = True
+    _has_sparse_marginals = True
+    _finds_copies = True
+
+    def __init__(
+        self,
+        *,
+        size: int = 100,
+        C: float = 1.0,
+        label_descriptions: Mapping[str, str] | None = None,
+        embed: str | os.PathLike[str] | None = None,
+        columns: Mapping[str, str] | None = None,
+        objective: str = "exact_match",
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.size = size
+        self.C = C
+        self.label_descriptions = label_descriptions
+        self.embed = embed
+        self.columns = columns
+        self.objective = objective
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def label_weights(self) -> LinearMap:
+        """Return the tree's classifier for each label, whose weights are a sparse array.
+
+        It tells a label from the others of its cluster, and is one of the reranker's inputs.
+        """
+        weights, intercepts = self._retriever.tree.label_weights()
+        if self._scaling is not None:
+            weights = sparse.diags_array(self._scaling.factors) @ weights
+        return LinearMap(weights.shape[0], np.arange(weights.shape[0]), weights, intercepts)
+
+    def nearest_rows(self, X: Rows, k: int) -> tuple[np.ndarray, sparse.csr_array]:
+        """Find each row's nearest training rows.
+
+        Parameters
+        ----------
+        X : rows, as in ``fit``
+        k : int
+
+        Returns
+        -------
+        positions : ndarray of shape (n, k)
+            Their places in the training rows, nearest first, or -1 where there are too few.
+        labels : sparse matrix of shape (n * k, L)
+        """
+        retriever, numbers = self._retriever, self._numbers(self._check_rows(X))
+        rows, cosines = retriever.rows.search(numbers, max(k, retriever.n_neighbours))
+        rows = np.take_along_axis(rows, np.argsort(-cosines, axis=1, kind="stable")[:, :k], axis=1)
+        return rows, retriever.tags[rows.ravel()].astype(np.int8)
+
+    def _check_and_fit(
+        self, X: Rows, y: Rows, sample_weight: ArrayLike | None, groups: Rows | None
+    ) -> HeldOut:
+        self.__dict__.pop("classes_", None)
+        check_number("size", self.size, 1, integer=True)
+        check_number("C", self.C, 0, exclusive=True)
+        self.features_ = None
+        if _is_table(X) or self.embed is not None or self.columns is not None:
+            self.features_ = TopicFeatures(self.embed, columns=self.columns).fit(X)
+        if (descriptions := self._descriptions()) and self._reads_text():
+            labels = Labels.parse(y)
+            y = labels.align(list(dict.fromkeys([*labels.label_names, *descriptions])))
+        return super()._check_and_fit(X, y, sample_weight, groups)
+
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
+    ) -> HeldOut:
+        if (n_rows := count_rows(X)) < _FEWEST_ROWS:
+            raise ValueError(
+                f"Shortlist holds rows out, and needs {_FEWEST_ROWS} or more; got "
+                f"n_samples={n_rows}."
+            )
+        self._scaling = Scaling.fit(X) if self.features_ is None else None
+        numbers, Y = self._numbers(X), compact(Y)
+        names = describe(self.label_names_, self._descriptions()) if self._reads_text() else []
+        texts, index = [], None
+        name_features = compact(sparse.csr_array((Y.shape[1], numbers.shape[1])))
+        offered = is_used = Y.sum(axis=0) > 0
+        if any(names):
+            texts = self.features_.texts(X)
+            index = NameIndex.fit(names, texts)
+            name_features = unit_rows(self.features_.transform_names(names))
+            offered = is_used | np.array(list(map(bool, names)))
+        [seed] = draw_seeds(self.random_state, 1)
+        settings = {"size": self.size, "C": self.C, "seed": seed, "n_jobs": self.n_jobs}
+
+        def fit_fold(train: np.ndarray) -> Retriever:
+            # The labels that only held-out rows have stand for those that new rows will bring. A
+            # fold may offer them by name only if the final model has such labels to offer too.
+            is_lost = is_used & (Y[train].sum(axis=0) == 0)
+            has_spare = (offered & ~is_used).sum() >= is_lost.sum()
+            own = offered if has_spare else offered & ~is_lost
+            return Retriever.fit(numbers[train], Y[train], name_features, index, own, **settings)
+
+        folds = [(test, fit_fold(train)) for train, test in _folds(n_rows, groups, seed)]
+        self._judge, held_out = Judge.fit(folds, numbers, texts, Y, groups, seed, self.n_jobs)
+        del folds
+        self._retriever = Retriever.fit(numbers, Y, name_features, index, offered, **settings)
+        return held_out
+
+    def _joint(self, X: Rows) -> LabelDistribution:
+        return self._judge.joint(self._ranked(X), self._retriever)
+
+    def _ranked(self, X: Rows) -> Iterator[Ranked]:
+        for part in row_chunks(count_rows(X), self._row_bytes()) or [slice(0, 0)]:
+            rows = take_rows(X, part)
+            texts = [] if self._retriever.names is None else self.features_.texts(rows)
+            yield self._judge.rank(self._retriever, self._numbers(rows), texts)
+
+    def _numbers(self, X: Rows) -> sparse.csr_array:
+        if self._scaling is not None:
+            return self._scaling.transform(X)
+        return unit_rows(self.features_.transform(X))
+
+    def _descriptions(self) -> dict[str, str]:
+        given = {} if self.label_descriptions is None else self.label_descriptions
+        if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
+            raise ValueError("label_descriptions must be a dict from each tag to a text.")
+        return {str(tag): text for tag, text in given.items()}
+
+    def _reads_text(self) -> bool:
+        return self.features_ is not None and "text" in self.features_.column_kinds_.values()
+
+    def _check_rows(self, X: Rows) -> Rows:
+        # A table's columns are matched by name, by the features.
+        return super()._check_rows(X) if self._needs_numbers() else X
+
+    def _needs_numbers(self) -> bool:
+        return getattr(self, "features_", None) is None
+
+    def _row_bytes(self) -> float:
+        return CANDIDATE_BYTES * self._retriever.size
+
+
+def _is_table(X: Rows) -> bool:
+    if isinstance(X, pd.DataFrame):
+        return X.select_dtypes(["number", "bool"]).shape != X.shape
+    is_column = isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1
+    return is_column and any(isinstance(cell, str) for cell in X)
+
+
+def _folds(n_rows: int, groups: Groups, seed: int) -> list[Split]:
+    """Hold out enough rows for the reranker: one fold of a large table, and all of a small one."""
+    n_folds = 3 if n_rows < 300 else 5 if n_rows < 30_000 else 10
+    n_used = min(n_folds, -(-_WANTED_HELD_OUT * n_folds // n_rows))
+    n_tested = min(n_rows * n_used // n_folds, _MOST_HELD_OUT)
+    return make_folds(n_rows, n_used, groups=groups, max_tested=n_tested, random_state=seed)
