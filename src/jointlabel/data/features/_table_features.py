@@ -190,7 +190,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
 
     def _select(self, X: Rows) -> list[pd.Series]:
         """Return the columns that have encoders, in their order."""
-        check_is_fitted(self)
+        if not hasattr(self, "n_features_in_"):
+            check_is_fitted(self)  # It is slow enough to matter for one row.
         table, wanted = as_table(X), list(self._encoders)
         names = list(table.columns)
         if _is_one_column(X) and len(wanted) == 1:

@@ -1,8 +1,9 @@
 """TF-IDF over words, pairs of words and the letter n-grams inside words."""
 
+from bisect import bisect
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
@@ -118,15 +119,16 @@ class TextEncoder:
         return np.concatenate(self.idfs)
 
     def _texts(self, column: pd.Series) -> list[str]:
-        texts = column.to_numpy(object).tolist()
+        texts = np.asarray(column.array, object).tolist()
         if set(map(type, texts)) != {str}:
             texts = column_text(column).tolist()
         return [text[: self.max_letters] for text in texts]
 
     def _parts(self, texts: list[str]) -> Iterator[Words]:
         """Split a part of the texts at a time, to bound the working memory."""
-        parts = np.cumsum(list(map(len, texts))) // _PART_LETTERS
-        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(parts)) + 1), len(texts)]):
+        ends = list(accumulate(map(len, texts), initial=0))
+        cuts = {bisect(ends, size) - 1 for size in range(_PART_LETTERS, ends[-1], _PART_LETTERS)}
+        for start, stop in pairwise([0, *sorted(cuts), len(texts)]):
             yield split_words(texts[start:stop], self.max_word_letters)
 
     def _encode(self, words: Words) -> sparse.csr_array:

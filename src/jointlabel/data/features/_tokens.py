@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from functools import cache, lru_cache
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,12 @@ from ...runtime import kernel
 SPACE = ord(" ")
 # A character separates words, belongs to one, or is a word by itself.
 _SEPARATOR, _LETTER, _SINGLE = 0, 1, 2
-_NOT_ASCII = re.compile("[^\x00-\x7f]+")
+# Written without "+", since a pattern that starts with a single character is found much faster.
+_NOT_ASCII = re.compile("([^\x00-\x7f][^\x00-\x7f]*)")
 _DROPPED = re.compile("[\xad\u0300-\u036f\u200b-\u200f\u2060\ufe0f\ufeff]")
 _QUOTES = str.maketrans("‘’“”–—", "''\"\"--")
 # Each Chinese or Japanese character stands alone, and the pairs of words then join them.
 _IDEOGRAPHS = ((0x3040, 0x30FF), (0x3400, 0x9FFF), (0xF900, 0xFAFF))
-_MAX_CACHED_LETTERS = 32
 
 
 class Words(NamedTuple):
@@ -78,7 +79,8 @@ class Words(NamedTuple):
 
 def split_words(texts: list[str], max_word_letters: int) -> Words:
     """Cut texts into lower-case words without accents, and single marks."""
-    texts = [text if text.isascii() else _NOT_ASCII.sub(_fold_match, text) for text in texts]
+    fold = cache(_fold)
+    texts = [text if text.isascii() else _fold_text(text, fold) for text in texts]
     joined = "".join(texts)
     letters = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32).copy()
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
@@ -86,18 +88,16 @@ def split_words(texts: list[str], max_word_letters: int) -> Words:
     return Words(letters, *_find_words(letters, lengths, kinds, max_word_letters))
 
 
-def _fold_match(match: re.Match[str]) -> str:
-    run = match[0]
-    return _fold_cached(run) if len(run) <= _MAX_CACHED_LETTERS else _fold(run)
+def _fold_text(text: str, fold: Callable[[str], str]) -> str:
+    pieces = _NOT_ASCII.split(text)
+    pieces[1::2] = map(fold, pieces[1::2])
+    return "".join(pieces)
 
 
 def _fold(run: str) -> str:
     """Drop case and accents. An ASCII neighbour could combine only with the marks that go."""
     run = _DROPPED.sub("", unicodedata.normalize("NFKD", run).casefold()).translate(_QUOTES)
     return unicodedata.normalize("NFC", run)
-
-
-_fold_cached = lru_cache(maxsize=2**14)(_fold)
 
 
 @cache

@@ -8,7 +8,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy import sparse
 
-from ...runtime import kernel
+from ...runtime import inner_kernel, kernel
 from ._tokens import SPACE, Words, extend_hash
 
 # Keys and their columns, by open addressing. An empty slot has the column -1.
@@ -86,7 +86,7 @@ def _find_all(table: Table, keys: np.ndarray) -> np.ndarray:
     return columns
 
 
-@kernel
+@inner_kernel
 def _spell(
     letters: np.ndarray,
     start: int,
@@ -102,8 +102,11 @@ def _spell(
         for at in range(first, min(first + len(sizes) - 1, stop + 1)):
             key = extend_hash(key, letters[at] if start <= at < stop else SPACE)
             if sizes[at - first + 1]:
-                found[n_found] = column = ngrams[1][_slot(ngrams, key)]
-                n_found += column >= 0
+                column = ngrams[1][_slot(ngrams, key)]
+                if column < 0:  # An n-gram is never kept without those that it starts with.
+                    break
+                found[np.uint64(n_found)] = column
+                n_found += 1
     return n_found
 
 
@@ -163,7 +166,7 @@ def _count(
     return data[: indptr[-1]], indices[: indptr[-1]], indptr
 
 
-@kernel
+@inner_kernel
 def _tally(
     indices: np.ndarray,
     data: np.ndarray,
