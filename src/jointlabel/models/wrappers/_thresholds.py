@@ -2,11 +2,10 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.ndimage import gaussian_filter1d
-from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 
+from ...decisions import F1_OBJECTIVES, tune_thresholds
 from ...metrics import probabilities_of
 from ...runtime import Rows, Seed, check_choice, check_number
 from ...splits import CrossValidation, Groups, IterativeKFold
@@ -14,14 +13,6 @@ from .._base import MultiLabelModel
 from .._out_of_fold import out_of_fold
 from .._validation import groups_for
 from ._joint_wrapper import named_labels
-
-_METRICS = ("micro_f1", "macro_f1")
-_N_CANDIDATES = 512
-_MAX_LOGIT = 14.0
-# The best threshold on a few positive rows is mostly luck. So each F1 curve is blurred over this
-# many logits, and mixed with the mean curve of all labels as if that were this many positive rows.
-_BLUR = 0.25
-_PRIOR_ROWS = 5
 
 
 class TunedThresholds(MultiLabelModel):
@@ -76,7 +67,7 @@ class TunedThresholds(MultiLabelModel):
     def _fit(
         self, X: Rows, Y: sparse.csr_array, sample_weight: None, groups: Groups = None
     ) -> None:
-        check_choice("metric", self.metric, _METRICS)
+        check_choice("metric", self.metric, F1_OBJECTIVES)
         if not hasattr(self.estimator, "predict_proba"):
             raise ValueError(
                 f"Thresholds need probabilities, and {self.estimator!r} has no predict_proba. "
@@ -125,37 +116,6 @@ def held_out_probabilities(
     folds = out_of_fold(model, X, Y, probabilities_of, cv=cv, groups=groups, n_jobs=n_jobs)
     probabilities = np.vstack([_label_columns(answer, truth.shape[1]) for _, answer in folds])
     return probabilities, truth[np.concatenate([rows for rows, _ in folds])]
-
-
-def tune_thresholds(probabilities: np.ndarray, truth: np.ndarray) -> dict[str, np.ndarray]:
-    """Return the (L,) thresholds for "micro_f1" and for "macro_f1". NaN in ``truth`` is skipped."""
-    n_labels = truth.shape[1]
-    n_true = np.sum(truth == 1, axis=0)[:, None]
-    if not n_true.any():
-        return dict.fromkeys(_METRICS, np.full(n_labels, 0.5))
-    logits = np.clip(logit(np.clip(probabilities, 0, 1)), -_MAX_LOGIT, _MAX_LOGIT)
-    blur = _BLUR * np.clip(logits.std(), 1e-6, 1)
-    candidates, step = np.linspace(
-        logits.min() - 4 * blur, logits.max() + 4 * blur, _N_CANDIDATES, retstep=True
-    )
-    slots = np.searchsorted(candidates, logits) + _N_CANDIDATES * np.arange(n_labels)
-
-    def count_above(cells: np.ndarray) -> np.ndarray:
-        counts = np.bincount(slots[cells], minlength=n_labels * _N_CANDIDATES).reshape(n_labels, -1)
-        above = counts.sum(axis=1, keepdims=True) - counts.cumsum(axis=1)
-        return gaussian_filter1d(above.astype(float), blur / step, mode="nearest")
-
-    def best(curve: np.ndarray) -> float:
-        ties = np.flatnonzero(curve >= curve.max() - 1e-9)
-        return float(expit(candidates[ties[len(ties) // 2]]))
-
-    hits, predicted = count_above(truth == 1), count_above(~np.isnan(truth))
-    micro = best(2 * hits.sum(axis=0) / (predicted.sum(axis=0) + n_true.sum()))
-    curves = 2 * hits / np.maximum(predicted + n_true, 1)
-    seen = n_true[:, 0] > 0
-    macro = np.array(list(map(best, n_true * curves + _PRIOR_ROWS * curves[seen].mean(axis=0))))
-    macro[~seen] = np.maximum(macro[~seen], 0.5)
-    return {"micro_f1": np.full(n_labels, micro), "macro_f1": macro}
 
 
 def _label_columns(probabilities: np.ndarray, n_labels: int) -> np.ndarray:
