@@ -1,0 +1,109 @@
+"""A fine-tuned network as plain arrays, and the way to get one."""
+
+import math
+import threading
+from dataclasses import dataclass, fields
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ...splits import Split
+
+if TYPE_CHECKING:
+    from ._network import Network
+
+# A tokenizer cannot be shared between threads, and PyTorch uses every core by itself.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class TextRows(NamedTuple):
+    """A network's input: n texts, and the rows' other features (n, m) at about unit variance."""
+
+    texts: np.ndarray
+    others: sparse.csr_array
+
+    def take(self, rows: np.ndarray) -> "TextRows":
+        """Return some of the rows."""
+        return TextRows(self.texts[rows], self.others[rows])
+
+
+@dataclass(eq=False)
+class TextClassifier:
+    """A sentence encoder under one linear layer, as JSON settings and arrays.
+
+    Attributes
+    ----------
+    settings : dict
+        What ``_encoder.describe`` gives.
+    weights : dict of str to ndarray
+        The encoder's weights.
+    head : ndarray of shape (L, width + m)
+    bias : ndarray of shape (L,)
+    """
+
+    settings: dict[str, Any]
+    weights: dict[str, np.ndarray]
+    head: np.ndarray
+    bias: np.ndarray
+
+    def logits(self, rows: TextRows) -> np.ndarray:
+        """Return each label's log odds, of shape (n, L)."""
+        with _ONE_AT_A_TIME:
+            return self._network.logits(rows)
+
+    @cached_property
+    def _network(self) -> "Network":
+        _require_extra()
+        from ._network import Network
+
+        return Network.from_arrays(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def fine_tune(
+    model: str,
+    rows: TextRows,
+    targets: sparse.csr_array,
+    split: Split,
+    *,
+    deadline: float = math.inf,
+    seed: int = 0,
+) -> tuple[TextClassifier, np.ndarray]:
+    """Fine-tune a sentence-transformers model, or resume the same job if it was stopped.
+
+    Parameters
+    ----------
+    model : str
+        A name on Hugging Face, or a folder.
+    rows : TextRows
+    targets : csr_array of shape (n, L)
+        Stores 1, or NaN for a cell to leave out.
+    split : Split
+        Its test rows are learnt only after their logits have been taken, if at all.
+    deadline : float, optional
+        When to be done, by ``time.monotonic``.
+    seed : int, default=0
+
+    Returns
+    -------
+    classifier : TextClassifier
+    logits : ndarray of shape (k, L)
+        Those of the first k test rows, which is all of them unless time is short.
+    """
+    _require_extra()
+    from ._job import run_job
+
+    return run_job(model, rows, targets, split, deadline, seed)
+
+
+def _require_extra() -> None:
+    if not (find_spec("torch") and find_spec("sentence_transformers")):
+        raise ImportError(
+            "A fine-tuned model needs PyTorch and sentence-transformers, from the fine-tune extra. "
+            'In a clone of jointlabel, run: pip install ".[fine-tune]"'
+        )
