@@ -1,0 +1,167 @@
+"""A fine-tuned text encoder, blended with a linear model, under the joint."""
+
+import math
+import os
+import time
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ...data import TableFeatures, column_text, match_columns
+from ...distributions import LabelDistribution
+from ...labels import Labels
+from ...learners import LinearMap, Logistic, fit_bank, resolve_learner
+from ...learners.neural import TextRows, fine_tune
+from ...runtime import Rows, Seed, check_number, draw_seeds, user_path
+from ...splits import Groups, Split, hold_out, take_optional
+from .._base import HeldOut, HoldsOutRows
+from ._logit_joint import LogitJoint
+
+_HELD_OUT_SHARE = 0.15
+_MAX_HELD_OUT = 4000
+_FEWEST_ROWS = 50
+# The share of a time budget that is kept for fitting the joint.
+_FINAL_SHARE = 0.05
+
+
+class FineTuned(HoldsOutRows):
+    """The model behind ``Tagger(fine_tune=...)``. X is a DataFrame with a column of text.
+
+    The network and a linear model learn from most rows. The rest decide their blend, the slack and
+    the calibration, and are then learnt too if they are many.
+
+    Parameters
+    ----------
+    model : str or path
+        A sentence-transformers model, as a Hugging Face name or a folder.
+    embed, columns
+        As in ``TableFeatures``, which makes the linear model's features.
+    time_budget : float, optional
+        The seconds that fitting may take. Training is shortened to fit.
+    objective : {"exact_match", "hamming", "f1", "micro_f1", "macro_f1"}, default="exact_match"
+    n_jobs : int, optional
+        Workers for the linear model and the joint. PyTorch chooses its own threads.
+    random_state : int, RandomState or None, default=0
+
+    Attributes
+    ----------
+    label_names_ : list of L strings
+    features_ : TableFeatures
+    network_share_ : float
+        The network's share of the blend, averaged over labels.
+    """
+
+    takes_table: ClassVar[bool] = True
+    _takes_unknown = True
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str],
+        *,
+        embed: str | os.PathLike[str] | None = None,
+        columns: Mapping[str, str] | None = None,
+        time_budget: float | None = None,
+        objective: str = "exact_match",
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.model = model
+        self.embed = embed
+        self.columns = columns
+        self.time_budget = time_budget
+        self.objective = objective
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @property
+    def network_share_(self) -> float:
+        """The network's share of the blend."""
+        weights = self._logit_joint.blend.weights.mean(axis=1).clip(1e-9)
+        return float(weights[0] / weights.sum())
+
+    def label_weights(self) -> LinearMap:
+        """Give the log odds of the blend's linear model. The network has no such weights."""
+        return self._bank.linear_map
+
+    def _fit(
+        self, X: Rows, Y: sparse.csr_array, sample_weight: None, groups: Groups = None
+    ) -> HeldOut:
+        deadline = math.inf
+        if self.time_budget is not None:
+            check_number("time_budget", self.time_budget, 0, exclusive=True)
+            deadline = time.monotonic() + (1 - _FINAL_SHARE) * self.time_budget
+        self._fit_features(X)
+        split = self._hold_out(Y, groups)
+        numbers, (train, test) = self.features_.transform(X), split
+        learner = resolve_learner(
+            Logistic(feature_penalty="auto"),
+            numbers[train],
+            Y[train],
+            groups=take_optional(groups, train),
+        )
+        bank = fit_bank(learner, numbers[train], Y[train], n_jobs=self.n_jobs)
+        self._bank = fit_bank(learner, numbers, Y, warm_start=bank, n_jobs=self.n_jobs)
+
+        folder, state = user_path(self.model), self.random_state
+        self._classifier, logits = fine_tune(
+            str(folder) if folder.is_dir() else os.fspath(self.model),
+            self._text_rows(X),
+            Y,
+            split,
+            deadline=deadline,
+            seed=state if isinstance(state, int) else int(draw_seeds(state, 1)[0]),
+        )
+        test = test[: len(logits)]
+        both = np.stack([logits, bank.logits(numbers[test])])
+        self._logit_joint, parts = LogitJoint.fit(
+            both, Y[test], Y[train], take_optional(groups, test), self.random_state
+        )
+        return [(test[rows], joint) for rows, joint in parts]
+
+    def _joint(self, X: pd.DataFrame) -> LabelDistribution:
+        linear = self._bank.logits(self.features_.transform(X))
+        return self._logit_joint(np.stack([self._classifier.logits(self._text_rows(X)), linear]))
+
+    def _fit_features(self, X: Rows) -> None:
+        if not isinstance(X, pd.DataFrame):
+            raise ValueError("Fine-tuning needs a table with a column of text.")
+        self.features_ = TableFeatures(self.embed, columns=self.columns).fit(X)
+        kinds = self.features_.column_kinds_
+        if "text" not in kinds.values():
+            raise ValueError(
+                "Fine-tuning needs a column of text, and this table has none. Set a column's kind "
+                "to text, or do without fine-tuning."
+            )
+        others = {name: "ignore" if kind == "text" else kind for name, kind in kinds.items()}
+        has_others = set(others.values()) != {"ignore"}
+        self._other_features = TableFeatures(columns=others).fit(X) if has_others else None
+
+    def _hold_out(self, Y: sparse.csr_array, groups: Groups) -> Split:
+        n_rows, complete = Y.shape[0], Labels(Y).complete_rows()
+        if n_rows < _FEWEST_ROWS:
+            raise ValueError(
+                f"Fine-tuning needs {_FEWEST_ROWS} tagged rows or more; got {n_rows}. Use an "
+                "embedding instead (--embed)."
+            )
+        size = min(int(_HELD_OUT_SHARE * n_rows), _MAX_HELD_OUT)
+        among = complete if len(complete) >= 2 * size else None
+        return hold_out(n_rows, size, groups=groups, among=among, random_state=self.random_state)
+
+    def _text_rows(self, X: pd.DataFrame) -> TextRows:
+        """Return each row's text columns as one text, and its other columns as numbers."""
+        names = [name for name, kind in self.features_.column_kinds_.items() if kind == "text"]
+        places = match_columns(names, list(map(str, X.columns)))
+        columns = (column_text(X.iloc[:, place]) for place in places)
+        texts = np.array(["\n".join(cells).strip() for cells in zip(*columns, strict=True)], object)
+        if self._other_features is None:
+            return TextRows(texts, sparse.csr_array((len(X), 0), dtype=np.float32))
+        return TextRows(texts, sparse.csr_array(self._other_features.transform(X)))
+
+    def _check_rows(self, X: Rows) -> Rows:
+        return X  # The features check the columns by name, and allow others beside them.
+
+    def _needs_numbers(self) -> bool:
+        return False
