@@ -20,6 +20,7 @@ from ..data import (
 )
 from ..labels import Labels
 from ..runtime import Rows, track
+from ._read_ahead import map_ahead
 
 Source = str | os.PathLike[str]
 # From rows and their known labels, if any, to the columns to add.
@@ -37,6 +38,7 @@ def tag_file(
     known: bool,
     prefix: str,
     escape_formulas: bool = True,
+    n_jobs: int | None = None,
     reading: dict[str, Any],
 ) -> dict[str, int]:
     """Copy ``source`` to ``output`` with the columns of ``tag`` added, and count the rows."""
@@ -46,7 +48,7 @@ def tag_file(
     labels = labels if known else False
     settings = {"like": layout, "prefix": prefix, "escape_formulas": escape_formulas} | reading
     with copy_table(source, output, labels, **settings) as copy:
-        answers = map(partial(tag_chunk, tag, known), copy.chunks())
+        answers = map_ahead(partial(tag_chunk, tag, known), copy.chunks(), n_jobs)
         for added in track(answers, "Tagging chunks"):
             copy.write(added)
             counts["rows"] += len(added)
