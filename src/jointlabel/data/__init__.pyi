@@ -21,7 +21,10 @@ from .exports._review import ReviewStatus as ReviewStatus
 from .features._protocols import Features as Features
 from .features._table_features import TableFeatures as TableFeatures
 from .features._table_features import as_table as as_table
+from .features._terms import Passage as Passage
+from .features._terms import Terms as Terms
 from .features._text import TextEncoder as TextEncoder
+from .features._topics import TopicFeatures as TopicFeatures
 from .formats._choose import has_data_ending as has_data_ending
 from .formats._choose import write_table as write_table
 from .tables._marks import tag_name as tag_name
