@@ -30,7 +30,7 @@ def test_paired_t_test_and_interval_match_scipy(seed, n_folds):
 def test_differences_that_never_vary():
     assert t_test([0, 0, 0]) == (0, 1)
     assert t_test([0.1 + 0.2 - 0.3] * 3) == (0, 1)
-    assert t_test([-0.5] * 3) == (-np.inf, 0)
+    assert t_test([-0.5] * 3) == (-np.inf, 0.25)
 
 
 def test_friedman_nemenyi_and_holm_on_worked_examples():

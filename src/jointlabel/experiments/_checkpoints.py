@@ -4,7 +4,6 @@ import hashlib
 import inspect
 import io
 import json
-import os
 import pickle
 import platform
 import sys
@@ -12,23 +11,23 @@ import warnings
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import joblib
 
 from .. import __version__
-from ..runtime import atomic_path
+from ..runtime import PathLike, atomic_path, user_path
+from ._record import Record
 
 
 class Checkpoints:
     """A folder of JSON files, one a fold. With no folder or no key, nothing is kept."""
 
-    def __init__(self, folder: str | os.PathLike[str] | None) -> None:
-        self.folder = None if folder is None else Path(folder)
+    def __init__(self, folder: PathLike | None) -> None:
+        self.folder = None if folder is None else user_path(folder)
         if self.folder and self.folder.exists() and not self.folder.is_dir():
             raise ValueError(f"Checkpoints need a folder, and {folder} is a file.")
 
-    def fingerprint(self, name: str, *parts: Any) -> str | None:
+    def fingerprint(self, name: str, *parts: object) -> str | None:
         """Hash settings together with the code behind them, or return None if that cannot be."""
         if self.folder is None:
             return None
@@ -45,7 +44,7 @@ class Checkpoints:
             )
             return None
 
-    def read(self, key: str | None) -> dict[str, Any] | None:
+    def read(self, key: str | None) -> Record | None:
         """Return the fold kept under ``key``, or None if it is absent or damaged."""
         if self.folder is None or key is None:
             return None
@@ -55,7 +54,7 @@ class Checkpoints:
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def write(self, key: str | None, fold: dict[str, Any]) -> None:
+    def write(self, key: str | None, fold: Record) -> None:
         """Keep a fold. A full disk costs the chance to resume, not the run."""
         if self.folder is None or key is None:
             return
@@ -82,7 +81,7 @@ class _ModuleFinder(pickle.Pickler):
         super().__init__(io.BytesIO())
         self.modules: set[str] = set()
 
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> object:
         if inspect.isclass(value) or inspect.isfunction(value):
             self.modules.add(value.__module__)
         return NotImplemented
@@ -103,5 +102,5 @@ def _own_code() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def _checksum(key: str, fold: Any) -> str:
+def _checksum(key: str, fold: Record) -> str:
     return hashlib.sha256((key + json.dumps(fold)).encode()).hexdigest()

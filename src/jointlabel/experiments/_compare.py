@@ -1,23 +1,24 @@
 """Comparing methods on shared folds."""
 
-import os
 import time
 import warnings
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any
 
 from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator
 
 from .. import data
 from ..metrics import METRICS, ZERO_DIVISION_RULES, find_metrics
-from ..runtime import check_choice, check_number, draw_seeds
+from ..runtime import PathLike, Rows, Seed, check_choice, check_number, draw_seeds
+from ..splits import CrossValidation
+from ._baseline import score_baseline
 from ._checkpoints import Checkpoints, versions
 from ._comparison import Comparison
 from ._fold import Scoring
-from ._methods import build_models
+from ._methods import Methods, build_models
 from ._pooling import pool
-from ._problems import build_problems
+from ._problems import Sources, build_problems
 from ._record import Record
 from ._runner import run_all
 from ._verdicts import POST_HOC_TESTS, TESTS, judge_across, judge_dataset
@@ -34,22 +35,22 @@ DEFAULT_METRICS = (
 
 
 def compare(
-    models: Any,
-    X: Any,
-    Y: Any = None,
+    models: Methods,
+    X: Sources,
+    Y: Rows | None = None,
     *,
-    cv: Any = 10,
-    groups: Any = None,
+    cv: CrossValidation | str = 10,
+    groups: Rows | None = None,
     metrics: Iterable[str] | None = None,
     decisions: str = "matched",
     zero_division: str | float = "auto",
     test: str = "corrected",
     post_hoc: str = "nemenyi",
     alpha: float = 0.05,
-    features: Any = None,
-    checkpoints: str | os.PathLike[str] | None = None,
+    features: BaseEstimator | None = None,
+    checkpoints: PathLike | None = None,
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> Comparison:
     """Score methods on the same folds, and test which differences are real.
 
@@ -67,7 +68,8 @@ def compare(
     cv : int, splitter, list of (train, test) pairs, or "published", default=10
         An integer means stratified folds. "published" is a catalogue set's own split.
     groups : array of shape (n,), optional
-        Rows that share a value stay in the same fold.
+        Rows that share a value stay on one side of every split, inside the models too. So do rows
+        that are copies of each other, except in folds that another kind of ``cv`` fixes.
     metrics : list of str, or "all", optional
         Names from :func:`score`; the first leads the report. By default exact match, per-row,
         micro, macro and weighted F1, Hamming loss and log-loss.
@@ -133,7 +135,9 @@ def compare(
         "reused_folds": n_reused,
         "seconds": time.perf_counter() - start,
     }
-    datasets, results, tests = [problem.describe() for problem in problems], [], []
+    datasets = [each.describe() | {"baseline": score_baseline(each, scoring)} for each in problems]
+    results: list[Record] = []
+    tests: list[Record] = []
     for dataset in datasets:
         tasks = sorted(task for task in done if task.dataset == dataset["name"])
         pooled = [

@@ -1,16 +1,17 @@
 """The result of a comparison, and the forms in which it can be shown."""
 
 import json
-import os
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
-from ..runtime import atomic_path
+from ..runtime import PathLike, atomic_path, check_output, user_path
 from . import _notes, _tables
 from ._record import Findings, views
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _FORMAT = 1
 _WRITERS = {
@@ -36,7 +37,8 @@ class Comparison(Findings):
     rankings : list of dict
         One for each metric, if there are several data sets: ``mean_ranks`` and Friedman's test.
     datasets : list of dict
-        Each data set's folds and label statistics.
+        Each data set's folds, label statistics, number of ``copies``, and the ``baseline`` scores of
+        always giving the commonest set.
     settings : dict
         The options, models, seed and versions.
     """
@@ -58,8 +60,8 @@ class Comparison(Findings):
         *,
         metric: str | None = None,
         dataset: str | None = None,
-        ax: Any = None,
-    ) -> Any:
+        ax: "Axes | None" = None,
+    ) -> "Axes":
         """Draw one of the report's plots.
 
         Parameters
@@ -108,18 +110,18 @@ class Comparison(Findings):
 
         return as_html(self)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathLike) -> None:
         """Write a file in the format that its name ends with: .html, .json, .csv, .md or .tex."""
         check_destination(path)
-        text = getattr(self, _WRITERS[Path(path).suffix.lower()])()
+        text = getattr(self, _WRITERS[user_path(path).suffix.lower()])()
         with atomic_path(path) as scratch:
             scratch.write_text(text, encoding="utf-8")
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: PathLike) -> Self:
         """Read a comparison that was saved as JSON."""
         try:
-            fields = json.loads(Path(path).read_bytes())
+            fields = json.loads(user_path(path).read_bytes())
             if fields.pop("format") == _FORMAT:
                 return cls(**fields)
         except (ValueError, KeyError, TypeError, AttributeError):
@@ -130,10 +132,11 @@ class Comparison(Findings):
         return _tables.as_text(self)
 
 
-def check_destination(path: str | os.PathLike[str]) -> None:
+def check_destination(path: PathLike, *inputs: PathLike) -> None:
     """Refuse a path that ``save`` could not write, so that a long run is not spent first."""
-    target = Path(path)
-    if target.suffix.lower() not in _WRITERS:
+    if user_path(path).suffix.lower() not in _WRITERS:
         raise ValueError(f"Cannot tell the format of {path}. End it with {', '.join(_WRITERS)}.")
-    if target.is_dir() or not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
-        raise ValueError(f"Cannot write {path}. Name a file in a folder that you can write to.")
+    try:
+        check_output(path, *inputs)
+    except OSError as error:
+        raise ValueError(str(error)) from None

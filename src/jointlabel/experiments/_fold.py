@@ -5,28 +5,35 @@ import time
 import warnings
 from collections import Counter
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
-from ..metrics import count, final_step, find_metrics, ranking_of, score
+from ..distributions import LabelDistribution
+from ..labels import Labels
+from ..metrics import count, final_step, find_metrics, label_propensities, ranking_of, score
+from ..models import MultiLabelModel, groups_for
 from ..models.wrappers._thresholds import TunedThresholds, held_out_probabilities, tune_thresholds
+from ..runtime import Matrix, Rows
 from ._record import Record
 
 TUNING_FOLDS = 3
+# With more rows × labels than this, nothing is made dense, and so no thresholds are tuned.
+MAX_DENSE_CELLS = 2**26
 
 
 class Fold(NamedTuple):
     """The rows of one fold, with features ready for a model."""
 
-    X_train: Any
-    Y_train: pd.DataFrame
-    X_test: Any
-    Y_test: pd.DataFrame
+    X_train: Rows
+    Y_train: Labels
+    X_test: Rows
+    Y_test: Labels
     train_groups: np.ndarray | None
+    fits_dense: bool
 
 
 class Scoring(NamedTuple):
@@ -38,86 +45,132 @@ class Scoring(NamedTuple):
     seed: int
 
 
-def run_fold(model: Any, fold: Fold, scoring: Scoring) -> Record:
+class Responses(NamedTuple):
+    """What one method says about a fold's test rows."""
+
+    # The predicted sets under each way of deciding, and the way that each metric scores.
+    sets: dict[str, Matrix]
+    rules: dict[str, str]
+    ranking: Matrix | None = None
+    joint: LabelDistribution | None = None
+
+
+def run_fold(model: BaseEstimator, fold: Fold, scoring: Scoring) -> Record:
     """Return the fold's findings as plain data, or ``{"error": message}``."""
     # Python's warning filters are global, so only a main thread may swap them.
     alone = threading.current_thread() is threading.main_thread()
     with warnings.catch_warnings(record=True) if alone else nullcontext() as caught:
         try:
-            findings = _fit_and_score(model, fold, scoring)
+            responses, seconds = _fit_and_respond(model, fold, scoring)
+            findings = score_fold(responses, fold.Y_train, fold.Y_test, scoring)
         except Exception as error:  # Any estimator may fail in any way, and the rest must go on.
             kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
             return {"error": f"{kind}{error}".strip() or "ValueError"}
-    return {**findings, "warnings": list(dict.fromkeys(str(w.message) for w in caught or []))}
+    messages = list(dict.fromkeys(str(warning.message) for warning in caught or []))
+    return findings | {"seconds": seconds, "warnings": messages}
 
 
-def _fit_and_score(model: Any, fold: Fold, scoring: Scoring) -> Record:
+def score_fold(responses: Responses, Y_train: Labels, truth: Labels, scoring: Scoring) -> Record:
+    """Score the responses on each metric that they allow."""
+    sets, rules, ranking, joint = responses
+    names: dict[str, list[str]] = {}
+    for metric in find_metrics(scoring.metrics):
+        names.setdefault(rules.get(metric.name, metric.needs), []).append(metric.name)
+    propensities = label_propensities(Y_train.on.sum(axis=0), len(Y_train))
+    scores: dict[str, float] = {}
+    undefined: dict[str, list[str | int]] = {}
+    for rule, metrics in names.items():
+        if (sets | {"scores": ranking, "joint": joint}).get(rule) is not None:
+            found = score(
+                truth,
+                sets.get(rule),
+                probabilities=ranking,
+                joint=joint,
+                metrics=metrics,
+                label_names=truth.names,
+                zero_division=scoring.zero_division,
+                propensities=propensities,
+            )
+            scores |= found
+            undefined |= found.undefined_labels
+    by_label = count(truth, sets[rules.get("macro_f1", "predict")], 0)
+    return {
+        "scores": scores,
+        "decisions": rules,
+        "seconds": {},
+        "warnings": [],
+        "undefined_labels": undefined,
+        "label_counts": np.array(by_label).tolist(),
+        **_row_findings(truth, sets[rules.get("exact_match", "predict")], joint),
+    }
+
+
+def fixed_responses(sets: Matrix, ranking: Matrix | None, scoring: Scoring) -> Responses:
+    """Return the responses of a method that has one answer for every metric."""
+    rules = {m.name: "predict" for m in find_metrics(scoring.metrics) if m.needs == "sets"}
+    return Responses({"predict": sets}, rules, ranking)
+
+
+def labels_for(estimator: object, Y: Labels, fits_dense: bool) -> Rows | Labels:
+    """Return the labels in a form that an estimator takes, with their names where that can be."""
+    if isinstance(estimator, MultiLabelModel):
+        return Y
+    cells = Y.matrix if np.isnan(Y.matrix.data).any() else Y.on
+    return pd.DataFrame(cells.toarray(), columns=Y.names) if fits_dense else cells
+
+
+def _fit_and_respond(
+    model: BaseEstimator, fold: Fold, scoring: Scoring
+) -> tuple[Responses, dict[str, float]]:
+    Y_train = labels_for(model, fold.Y_train, fold.fits_dense)
     start = time.perf_counter()
-    fitted = clone(model).fit(fold.X_train, fold.Y_train)
+    fitted = clone(model).fit(fold.X_train, Y_train, **groups_for(model.fit, fold.train_groups))
     fit_end = time.perf_counter()
-    own = fitted.predict(fold.X_test)
+    last, X = final_step(fitted, fold.X_test)
+    stays_sparse = isinstance(last, MultiLabelModel) and not fold.fits_dense
+    own = last.answer(X).sets if stays_sparse else last.predict(X)
     seconds = {"fit": fit_end - start, "predict": time.perf_counter() - fit_end, "tuning": 0.0}
-    truth = fold.Y_test.to_numpy()
-    own = np.asarray(own.toarray() if sparse.issparse(own) else own).reshape(len(truth), -1)
-
-    last, X_last = final_step(fitted, fold.X_test)
-    joint = last.predict_joint(X_last) if hasattr(last, "predict_joint") else None
-    ranking = ranking_of(last, X_last) if joint is None else joint.marginals()
-    if ranking is not None and truth.shape[1] == 1:
-        ranking = ranking.reshape(len(truth), -1)[:, -1:]
+    n_rows, n_labels = fold.Y_test.shape
+    sets = {"predict": own if sparse.issparse(own) else np.asarray(own).reshape(n_rows, -1)}
 
     metrics = find_metrics(scoring.metrics)
-    rules = {m.name: _rule(m.name, last, scoring.decisions) for m in metrics if m.needs == "sets"}
-    answers = {"predict": own}
+    rules = {
+        metric.name: _rule(metric.name, last, scoring.decisions, fold.fits_dense)
+        for metric in metrics
+        if metric.needs == "sets"
+    }
+    tunes = any(rule.endswith("_thresholds") for rule in rules.values())
+    joint = last.predict_joint(X) if hasattr(last, "predict_joint") else None
+    ranking = None
+    if tunes or any(metric.needs == "scores" for metric in metrics):
+        ranking = ranking_of(last, X) if joint is None else joint.answer(marginals=True).marginals
+    if ranking is not None and n_labels == 1:
+        ranking = ranking.reshape(n_rows, -1)[:, -1:]
     if joint is not None:
         for objective in {"exact_match", "hamming", "f1"}.intersection(rules.values()):
-            answers[objective] = joint.decide(objective)
-    if any(rule.endswith("_thresholds") for rule in rules.values()):
+            sets[objective] = joint.answer(objective).sets
+    if tunes and ranking is not None:
         start = time.perf_counter()
         held_out = held_out_probabilities(
             model,
             fold.X_train,
-            fold.Y_train,
+            Y_train,
             TUNING_FOLDS,
             groups=fold.train_groups,
             random_state=scoring.seed,
         )
+        chances = ranking.toarray() if sparse.issparse(ranking) else ranking
         for name, thresholds in tune_thresholds(*held_out).items():
-            answers[name.replace("f1", "thresholds")] = ranking > thresholds
+            sets[name.replace("f1", "thresholds")] = chances > thresholds
         seconds["tuning"] = time.perf_counter() - start
-
-    scores: dict[str, float] = {}
-    undefined: dict[str, list[str]] = {}
-    available = {"sets": own, "scores": ranking, "joint": joint}
-    for metric in metrics:
-        if available[metric.needs] is not None:
-            found = score(
-                truth,
-                answers[rules[metric.name]] if metric.needs == "sets" else None,
-                probabilities=ranking,
-                joint=joint,
-                metrics=[metric.name],
-                label_names=list(fold.Y_test.columns),
-                zero_division=scoring.zero_division,
-            )
-            scores |= found
-            undefined |= found.undefined_labels
-    by_label = count(truth, answers[rules.get("macro_f1", "predict")], 0)
-    return {
-        "scores": scores,
-        "decisions": rules,
-        "seconds": seconds,
-        "undefined_labels": undefined,
-        "label_counts": np.array(by_label).tolist(),
-        **_row_findings(truth, answers[rules.get("exact_match", "predict")], joint),
-    }
+    return Responses(sets, rules, ranking, joint), seconds
 
 
-def _rule(metric: str, model: Any, decisions: str) -> str:
+def _rule(metric: str, model: BaseEstimator, decisions: str, can_tune: bool) -> str:
     """Name the way of answering that suits a metric, among those that the model allows."""
     if decisions == "own" or isinstance(model, TunedThresholds):
         return "predict"
-    if metric.startswith(("micro_", "macro_", "weighted_")):
+    if can_tune and metric.startswith(("micro_", "macro_", "weighted_")):
         if not hasattr(model, "predict_proba"):
             return "predict"
         return "micro_thresholds" if metric.startswith("micro_") else "macro_thresholds"
@@ -129,16 +182,14 @@ def _rule(metric: str, model: Any, decisions: str) -> str:
     return "hamming" if metric == "hamming_loss" else "f1"
 
 
-def _row_findings(truth: np.ndarray, predicted: np.ndarray, joint: Any) -> Record:
+def _row_findings(truth: Labels, sets: Matrix, joint: LabelDistribution | None) -> Record:
     """Return the confidences and the mistakes of the rows whose labels are all known."""
-    complete = ~np.isnan(truth).any(axis=1)
-    right = (truth == predicted).all(axis=1)
-    confusions = Counter(
-        (tuple(np.flatnonzero(truth[row]).tolist()), tuple(np.flatnonzero(predicted[row]).tolist()))
-        for row in np.flatnonzero(complete & ~right)
-    )
+    complete, predicted = truth.complete_rows(), Labels.parse(sets)
+    right = truth.matches(predicted.on)[complete]
+    true, said = (map(tuple, Y[complete[~right]].on.tolil().rows) for Y in (truth, predicted))
+    confidence = np.empty(0) if joint is None else np.exp(joint.log_prob(predicted))[complete]
     return {
-        "confidence": [] if joint is None else np.exp(joint.log_prob(predicted))[complete].tolist(),
-        "right": right[complete].tolist(),
-        "confusions": [[*sets, rows] for sets, rows in confusions.items()],
+        "confidence": confidence.tolist(),
+        "right": right.tolist(),
+        "confusions": [[*pair, n] for pair, n in Counter(zip(true, said, strict=True)).items()],
     }

@@ -1,24 +1,25 @@
 """What the labels of a data set look like, before any model sees them."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 from scipy import sparse, stats
 
-from ..distributions import parse_labels
+from ..labels import Labels
+from ..runtime import Rows
+from ._record import Record
 
 RARE_BELOW = 10
 _MIN_SHARED_ROWS = 5
 
 
-def describe_labels(Y: Any, names: list[str], n_pairs: int = 10) -> dict[str, Any]:
+def describe_labels(Y: Rows | Labels, names: list[str], n_pairs: int = 10) -> Record:
     """Return plain figures on (n, L) labels of 0, 1 or NaN; ``docs/comparing.md`` defines them."""
-    on, unknown = _on_and_unknown(Y)
+    labels = Labels.parse(Y)
+    on, unknown = labels.on.astype(np.int64), labels.unknown
     n_rows = on.shape[0]
     counts = on.sum(axis=0)
-    complete = on[unknown.sum(axis=1) == 0]
-    sets = Counter(map(tuple, complete.tolil().rows))
+    sets = count_sets(labels)
     imbalance = counts.max() / counts[counts > 0]
     density = float(on.sum() / max(n_rows * len(names) - unknown.sum(), 1))
     return {
@@ -44,23 +45,22 @@ def describe_labels(Y: Any, names: list[str], n_pairs: int = 10) -> dict[str, An
     }
 
 
-def co_occurrence(Y: Any, names: list[str], n_labels: int = 12) -> dict[str, Any]:
+def co_occurrence(Y: Rows | Labels, names: list[str], n_labels: int = 12) -> Record:
     """Return how many rows have each pair of the commonest labels."""
-    on, _ = _on_and_unknown(Y)
+    on = Labels.parse(Y).on.astype(np.int64)
     commonest = np.argsort(-on.sum(axis=0), kind="stable")[:n_labels]
     together = (on[:, commonest].T @ on[:, commonest]).toarray()
     return {"labels": [names[j] for j in commonest], "rows": together.tolist()}
 
 
-def _on_and_unknown(Y: Any) -> tuple[sparse.csr_array, sparse.csr_array]:
-    matrix, _ = parse_labels(Y)
-    on = (matrix == 1).astype(np.int64)
-    return on, (matrix != 0).astype(np.int64) - on
+def count_sets(labels: Labels) -> Counter[tuple[int, ...]]:
+    """Count each set of label numbers, among the rows that have no unknown cell."""
+    return Counter(map(tuple, labels.on[labels.complete_rows()].tolil().rows))
 
 
 def _dependencies(
     on: sparse.csr_array, unknown: sparse.csr_array, names: list[str], n_pairs: int
-) -> list[dict[str, Any]]:
+) -> list[Record]:
     """Return the most strongly correlated pairs, among those that chance would not explain."""
     # The commonest labels bound the memory, and hold nearly all pairs with enough shared rows.
     columns = np.sort(np.argsort(-on.sum(axis=0), kind="stable")[:2000])

@@ -2,12 +2,15 @@
 
 import ast
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from ..models import make_model
+
+Method: TypeAlias = str | BaseEstimator
+Methods: TypeAlias = Method | Iterable[Method] | Mapping[str, Method]
 
 _CONSTANTS = {"true": True, "false": False, "none": None}
 
@@ -17,7 +20,7 @@ def split_methods(text: str) -> list[str]:
     return [part.strip() for part in re.split(r",(?![^()\[\]]*[)\]])", text) if part.strip()]
 
 
-def build_models(models: Any, seed: int) -> dict[str, Any]:
+def build_models(models: Methods, seed: int) -> dict[str, BaseEstimator]:
     """Return unfitted models by name. Those with no seed of their own take ``seed``."""
     if isinstance(models, str):
         models = split_methods(models)
@@ -37,7 +40,7 @@ def build_models(models: Any, seed: int) -> dict[str, Any]:
     return {str(name): _build(model, seed) for name, model in models.items()}
 
 
-def _build(model: Any, seed: int) -> Any:
+def _build(model: Method, seed: int) -> BaseEstimator:
     if isinstance(model, str):
         name, *settings = model.split(":")
         params = dict(_parse_setting(setting, model) for setting in settings)
@@ -55,7 +58,7 @@ def _build(model: Any, seed: int) -> Any:
     return model.set_params(**dict.fromkeys(unseeded, seed))
 
 
-def _parse_setting(setting: str, method: str) -> tuple[str, Any]:
+def _parse_setting(setting: str, method: str) -> tuple[str, object]:
     key, equals, text = (part.strip() for part in setting.partition("="))
     if not (key and equals and text):
         raise ValueError(f"Cannot read {method!r}. Write settings as in maxent:order=1:slack=0.1.")

@@ -5,6 +5,7 @@ from ._fold import TUNING_FOLDS
 from ._record import Findings, Record, View, views
 from ._verdicts import POST_HOC_TESTS, TESTS, across_verdict, dataset_verdict, join
 
+BASELINE = "(baseline)"
 _RULES = {
     "exact_match": "the most probable set",
     "f1": "the set with the best expected F1",
@@ -50,6 +51,17 @@ def caveats(view: View) -> list[str]:
     """List the failures, blanks and left-out labels of one data set."""
     notes = [f"{r['method']} failed: {r['error']}" for r in view.results if r["error"] is not None]
     notes += [f"{r['method']}: {text}" for r in view.results for text in r["warnings"][:1]]
+    if copies := view.dataset.get("copies"):
+        notes.append(f"Copies of other rows: {copies:,} of {view.dataset['rows']:,}.")
+    if view.dataset["folds"] > 1 and any(
+        value is not None and result["margins"][metric] is None
+        for result in view.results
+        for metric, value in result["scores"].items()
+    ):
+        notes.append(
+            "A score with no ± has too few folds or rows for an interval: its folds tie, or the "
+            "interval would leave the metric's range."
+        )
     left_out = {
         name for r in view.results for names in r["undefined_labels"].values() for name in names
     }
@@ -71,6 +83,8 @@ def legend(findings: Findings, mark: str) -> str:
     text = f"Scores are percentages{f', except {join(plain)}' if plain else ''}."
     if losses:
         text += f" Lower is better for {join(losses)}."
+    if any(dataset.get("baseline") for dataset in findings.datasets):
+        text += " The baseline always gives the commonest set of the training rows."
     if any(r["scores"][m.name] is None for r in findings.results for m in metrics):
         text += " A blank is a score that the method does not have."
     if all(view.dataset["folds"] == 1 for view in views(findings)):

@@ -1,9 +1,9 @@
 """The plots of a comparison, on matplotlib axes. Each is sized to stay legible on a phone."""
 
-from typing import Any
-
 import matplotlib as mpl
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ..metrics import find_metric
@@ -19,7 +19,9 @@ _MARKERS = "osD^vP"
 _MOST_LINES = 6
 
 
-def draw(findings: Findings, kind: str, metric: str | None, dataset: str | None, ax: Any) -> Any:
+def draw(
+    findings: Findings, kind: str, metric: str | None, dataset: str | None, ax: Axes | None
+) -> Axes:
     """Draw a plot on ``ax``, or on a new pyplot figure, and return the axes."""
     check_choice("kind", kind, KINDS)
     metric = findings.settings["metrics"][0] if metric is None else metric
@@ -46,6 +48,8 @@ def why_not(findings: Findings, view: View, kind: str, metric: str) -> str | Non
     """Say why there is nothing to draw, if that is so."""
     if kind == "ranks" and not any(ranking["metric"] == metric for ranking in findings.rankings):
         return f"Ranks need two data sets, and two methods with {metric} on all of them."
+    if kind == "time" and not any(result["seconds"] for result in view.results):
+        return "No method was timed."
     if kind in ("scores", "time") and not view.tests[metric]["order"]:
         return f"No method has {metric} on {view.dataset['name']}."
     if kind == "calibration" and not any(result["calibration"] for result in view.results):
@@ -66,7 +70,7 @@ def figure_size(view: View, kind: str) -> tuple[float, float]:
     return WIDTH, heights.get(kind, 3.5)
 
 
-def _scores(ax: Any, view: View, metric: str) -> None:
+def _scores(ax: Axes, view: View, metric: str) -> None:
     results, scale = _best_first(view, metric), _scale(metric)
     for place, result in enumerate(results):
         colour = BLUE if view.is_top(result["method"], metric) or len(results) == 1 else GREY
@@ -88,8 +92,8 @@ def _scores(ax: Any, view: View, metric: str) -> None:
     ax.grid(axis="x")
 
 
-def _time(ax: Any, view: View, metric: str) -> None:
-    results, scale = _best_first(view, metric), _scale(metric)
+def _time(ax: Axes, view: View, metric: str) -> None:
+    results, scale = [r for r in _best_first(view, metric) if r["seconds"]], _scale(metric)
     seconds = [max(r["seconds"]["fit"] + r["seconds"]["predict"], 1e-6) for r in results]
     marks = [
         ax.plot(taken, scale * result["scores"][metric], ls="", ms=7, **_look(view, result))[0]
@@ -103,7 +107,7 @@ def _time(ax: Any, view: View, metric: str) -> None:
     _legend(ax, marks, [shorten(result["method"]) for result in results])
 
 
-def _calibration(ax: Any, view: View, metric: str) -> None:
+def _calibration(ax: Axes, view: View, metric: str) -> None:
     results = [r for r in _leaders_first(view, metric) if r["calibration"]][:_MOST_LINES]
     ax.plot([0, 100], [0, 100], color=GREY, ls=":", lw=1)
     marks, names = [], []
@@ -118,7 +122,7 @@ def _calibration(ax: Any, view: View, metric: str) -> None:
     _legend(ax, marks, names)
 
 
-def _labels(ax: Any, view: View, metric: str) -> None:
+def _labels(ax: Axes, view: View, metric: str) -> None:
     results = _leaders_first(view, metric)[: _MOST_LINES // 2]
     counts = np.maximum([view.dataset["label_counts"][name] for name in view.dataset["labels"]], 1)
     size = 6 if len(counts) < 30 else 3
@@ -134,7 +138,7 @@ def _labels(ax: Any, view: View, metric: str) -> None:
     _legend(ax, marks, [shorten(result["method"]) for result in results])
 
 
-def _co_occurrence(ax: Any, view: View, _metric: str) -> None:
+def _co_occurrence(ax: Axes, view: View, _metric: str) -> None:
     names, rows = view.dataset["co_occurrence"]["labels"], view.dataset["co_occurrence"]["rows"]
     shares = 100 * np.array(rows) / np.maximum(np.diag(rows), 1)[:, None]
     np.fill_diagonal(shares, np.nan)
@@ -172,7 +176,7 @@ def _look(view: View, result: Record) -> dict[str, str]:
     return {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
 
 
-def _legend(ax: Any, marks: list[Any], names: list[str]) -> None:
+def _legend(ax: Axes, marks: list[Line2D], names: list[str]) -> None:
     below = mpl.transforms.offset_copy(ax.transAxes, ax.figure, y=-30, units="points")
     legend = ax.legend(
         marks,
@@ -187,7 +191,7 @@ def _legend(ax: Any, marks: list[Any], names: list[str]) -> None:
         text.set_text(name)
 
 
-def _log_axis(ax: Any, low: float, high: float) -> None:
+def _log_axis(ax: Axes, low: float, high: float) -> None:
     ax.set(xscale="log", xlim=(low / 1.6, high * 1.6))
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,)))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))

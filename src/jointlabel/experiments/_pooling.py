@@ -1,11 +1,10 @@
 """Pooling one method's folds into its result on a data set."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
-from ..metrics import Counts, calibration_curve, calibration_error, label_ratios
+from ..metrics import Counts, calibration_curve, calibration_error, find_metric, label_ratios
 from ._record import Record
 from ._statistics import margin
 from ._verdicts import finite
@@ -17,7 +16,7 @@ _CALIBRATION_BINS = 5
 def pool(method: str, folds: list[Record], dataset: Record, settings: Record) -> Record:
     """Return one entry of ``Comparison.results``. A failed method has every score None."""
     metrics, names = settings["metrics"], dataset["labels"]
-    result: dict[str, Any] = {
+    result: Record = {
         "dataset": dataset["name"],
         "method": method,
         "scores": dict.fromkeys(metrics),
@@ -47,8 +46,7 @@ def pool(method: str, folds: list[Record], dataset: Record, settings: Record) ->
             )
         elif len(defined):
             result["scores"][metric] = float(defined.mean())
-            if len(defined) > 1:
-                result["margins"][metric] = margin(defined, ratio, settings["alpha"])
+            result["margins"][metric] = _margin(metric, defined, ratio, settings["alpha"])
         left_out = {name for fold in folds for name in fold["undefined_labels"].get(metric, [])}
         if left_out:
             result["undefined_labels"][metric] = [name for name in names if name in left_out]
@@ -65,6 +63,15 @@ def pool(method: str, folds: list[Record], dataset: Record, settings: Record) ->
         "calibration": _calibration(folds),
         "confusions": _confusions(folds, names),
     }
+
+
+def _margin(metric: str, values: np.ndarray, test_to_train: float, alpha: float) -> float | None:
+    """Return the interval's half width, unless the folds tie or it leaves the metric's range."""
+    if np.ptp(values) < 1e-12:
+        return None
+    half, mean = margin(values, test_to_train, alpha), values.mean()
+    highest = 1 if find_metric(metric).is_share else np.inf
+    return half if half <= min(mean, highest - mean) else None
 
 
 def _calibration(folds: list[Record]) -> Record | None:

@@ -1,47 +1,68 @@
 """The data sets of a comparison, each with the folds that all methods share."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..distributions import parse_labels
-from ..splits import IterativeKFold
+from ..data import Dataset
+from ..labels import Labels
+from ..runtime import Rows, count_rows
+from ..splits import CrossValidation, IterativeKFold, find_copies
+from ._fold import MAX_DENSE_CELLS
 from ._labels import co_occurrence, describe_labels
 from ._record import Record
+
+Source: TypeAlias = Dataset | tuple[Rows, Rows]
+Sources: TypeAlias = Rows | Dataset | Sequence[Dataset] | Mapping[str, Source]
 
 
 @dataclass
 class Problem:
-    """A data set ready to run. ``Y`` is dense, with NaN where a label is unknown."""
+    """A data set ready to run. ``groups`` joins the user's groups and the rows that are copies."""
 
     name: str
-    X: Any
-    Y: pd.DataFrame
+    X: Rows
+    Y: Labels
     groups: np.ndarray | None
+    n_copies: int
     folds: list[tuple[np.ndarray, np.ndarray]]
     protocol: str
     is_table: bool
+    dataset: Dataset | None
+
+    @property
+    def fits_dense(self) -> bool:
+        """Whether an array of rows × labels is small enough to make."""
+        return _fits_dense(self.Y)
+
+    @property
+    def descriptions(self) -> Mapping[str, str] | None:
+        """The words that describe each label, if the data set came with any."""
+        return None if self.dataset is None else self.dataset.label_descriptions
 
     def describe(self) -> Record:
         """Return what the outputs say about this data set."""
-        cells, names = self.Y.to_numpy(), list(self.Y.columns)
         n_train, n_test = np.sum([list(map(len, fold)) for fold in self.folds], axis=0)
         return {
             "name": self.name,
             "protocol": self.protocol,
             "folds": len(self.folds),
             "test_to_train": float(n_test / n_train),
-            **describe_labels(cells, names),
-            "co_occurrence": co_occurrence(cells, names),
+            "copies": self.n_copies,
+            **describe_labels(self.Y, self.Y.label_names),
+            "co_occurrence": co_occurrence(self.Y, self.Y.label_names),
         }
 
 
-def build_problems(X: Any, Y: Any, cv: Any, groups: Any, seed: int) -> list[Problem]:
+def build_problems(
+    X: Sources, Y: Rows | None, cv: CrossValidation | str, groups: Rows | None, seed: int
+) -> list[Problem]:
     """Read any of the forms of data that ``compare`` takes."""
     if Y is not None:
         named = [("data", (X, Y))]
@@ -63,66 +84,109 @@ def build_problems(X: Any, Y: Any, cv: Any, groups: Any, seed: int) -> list[Prob
     return [_build(name, data, cv, groups, seed) for name, data in named]
 
 
-def _is_data(data: Any) -> bool:
-    return hasattr(data, "layout") or (isinstance(data, tuple) and len(data) == 2)
+def _is_data(data: object) -> bool:
+    return isinstance(data, Dataset) or (isinstance(data, tuple) and len(data) == 2)
 
 
-def _suits_any_data(cv: Any) -> bool:
+def _suits_any_data(cv: object) -> bool:
     return isinstance(cv, Integral) or hasattr(cv, "split")
 
 
-def _build(name: str, data: Any, cv: Any, groups: Any, seed: int) -> Problem:
-    if isinstance(data, tuple):
-        X, (matrix, names) = data[0], parse_labels(data[1])
-        is_table = isinstance(X, pd.DataFrame) and not _is_all_numbers(X)
-    else:
-        X, (matrix, names) = data.X, parse_labels(data.Y, data.label_names)
+def _build(
+    name: str, data: Source, cv: CrossValidation | str, groups: Rows | None, seed: int
+) -> Problem:
+    dataset = data if isinstance(data, Dataset) else None
+    if isinstance(data, Dataset):
+        X, Y = data.X, Labels.parse(data.Y, data.label_names)
         is_table = isinstance(X, pd.DataFrame)
-    X = X.tocsr() if sparse.issparse(X) else X
-    cells = matrix.toarray() if np.isnan(matrix.data).any() else matrix.astype(np.int8).toarray()
+    else:
+        X, Y = data[0], Labels.parse(data[1])
+        is_table = isinstance(X, pd.DataFrame) and not _is_all_numbers(X)
+    X, Y = X.tocsr() if sparse.issparse(X) else X, Labels.parse(Y, Y.label_names)
     for argument, values in (("X", X), ("groups", groups)):
-        if values is not None and (n_rows := _count_rows(values)) != len(cells):
-            raise ValueError(f"{argument} has {n_rows} rows, but Y has {len(cells)}.")
-    groups = None if groups is None else np.asarray(groups)
-    folds, protocol = _make_folds(name, X, cells, getattr(data, "split", None), cv, groups, seed)
-    Y = pd.DataFrame(cells, columns=names or [str(j) for j in range(cells.shape[1])])
-    return Problem(name, X, Y, groups, folds, protocol, is_table)
+        if values is not None and (n_rows := count_rows(values)) != len(Y):
+            raise ValueError(f"{argument} has {n_rows} rows, but Y has {len(Y)}.")
+    copies = find_copies(X, groups=groups)
+    joined = None if groups is None and not copies.n_copies else copies.groups
+
+    if isinstance(cv, Integral):
+        cv = IterativeKFold(int(cv), random_state=seed)
+    if isinstance(cv, IterativeKFold):
+        pairs = cv.split(X, Y.matrix, joined)
+        repeats = f", repeated {cv.n_repeats} times" if cv.n_repeats > 1 else ""
+        whole = (
+            "groups whole" if groups is not None else "copies together" if copies.n_copies else ""
+        )
+        folds = _check_folds(name, Y, pairs)
+        protocol = f"{cv.n_splits} stratified folds{whole and f' that keep {whole}'}{repeats}"
+    else:
+        folds = _check_folds(name, Y, _given_folds(name, X, Y, dataset, cv, groups))
+        protocol = f"{len(folds)} given {'splits' if folds[1:] else 'split'}"
+        protocol = "the published train/test split" if isinstance(cv, str) else protocol
+        _warn_of_split_copies(name, folds, copies.originals, copies.recurring)
+    return Problem(name, X, Y, joined, copies.n_copies, folds, protocol, is_table, dataset)
 
 
-def _make_folds(
-    name: str, X: Any, Y: np.ndarray, published: Any, cv: Any, groups: Any, seed: int
-) -> tuple[list[tuple[np.ndarray, np.ndarray]], str]:
-    if isinstance(cv, str):
-        if cv != "published":
-            raise ValueError(f"cv must be a number, a splitter or 'published'; got {cv!r}.")
-        if published is None:
+def _given_folds(
+    name: str,
+    X: Rows,
+    Y: Labels,
+    dataset: Dataset | None,
+    cv: CrossValidation | str,
+    groups: Rows | None,
+) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+    if isinstance(cv, str) and cv == "published":
+        if dataset is None or dataset.split is None:
             raise ValueError(
                 f"{name} has no published split. Only some catalogue sets do; use folds instead."
             )
-        return [tuple(published)], "the published train/test split"
-    if isinstance(cv, Integral):
-        cv = IterativeKFold(int(cv), random_state=seed)
-    elif not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+        return [dataset.split]
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(f"cv must be a whole number, a splitter or 'published'; got {cv!r}.")
+    if not hasattr(cv, "split"):
+        return cv
+    cells = Y.matrix if np.isnan(Y.matrix.data).any() else Y.on
+    groups = None if groups is None else np.asarray(groups)
+    return cv.split(X, cells.toarray() if _fits_dense(Y) else cells, groups)
+
+
+def _check_folds(
+    name: str, Y: Labels, pairs: Iterable[tuple[np.ndarray, np.ndarray]]
+) -> list[tuple[np.ndarray, np.ndarray]]:
     rows = np.arange(len(Y))
-    pairs = cv.split(X, Y, groups) if hasattr(cv, "split") else cv
     folds = [(rows[train], rows[test]) for train, test in pairs]
     if not folds or not all(len(train) and len(test) for train, test in folds):
         raise ValueError("cv must give at least one split, each with training and test rows.")
     if any(np.intersect1d(train, test).size for train, test in folds):
         raise ValueError("cv tests on rows that it also trains on, which would flatter the scores.")
-    if any(np.isnan(Y[test]).all() for _, test in folds):
+    is_blank = Y.unknown.sum(axis=1) == Y.n_labels
+    if any(is_blank[test].all() for _, test in folds):
         raise ValueError(f"A fold of {name} has no labelled row to test on. Use fewer folds.")
-    if not isinstance(cv, IterativeKFold):
-        return folds, f"{len(folds)} given {'splits' if folds[1:] else 'split'}"
-    repeats = f", repeated {cv.n_repeats} times" if cv.n_repeats > 1 else ""
-    whole = "" if groups is None else " that keep groups whole"
-    return folds, f"{cv.n_splits} stratified folds{whole}{repeats}"
+    return folds
+
+
+def _warn_of_split_copies(
+    name: str,
+    folds: list[tuple[np.ndarray, np.ndarray]],
+    originals: np.ndarray,
+    recurring: np.ndarray,
+) -> None:
+    """Warn if folds that the user chose, and that are kept as they are, test on copies."""
+    seen = np.concatenate(
+        [np.isin(originals[test], originals[train]) & ~recurring[test] for train, test in folds]
+    )
+    if seen.any():
+        warnings.warn(
+            f"In the given folds of {name}, {seen.sum():,} of {len(seen):,} test rows are copies "
+            "of training rows, which flatters the scores. Give a number of folds instead, to keep "
+            "copies together.",
+            stacklevel=5,
+        )
+
+
+def _fits_dense(Y: Labels) -> bool:
+    return len(Y) * Y.n_labels <= MAX_DENSE_CELLS
 
 
 def _is_all_numbers(X: pd.DataFrame) -> bool:
     return all(map(pd.api.types.is_numeric_dtype, X.dtypes)) and not X.isna().any(axis=None)
-
-
-def _count_rows(values: Any) -> int:
-    return values.shape[0] if hasattr(values, "shape") else len(values)

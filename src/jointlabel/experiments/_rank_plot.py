@@ -1,13 +1,13 @@
 """The critical-difference diagram (Demšar 2006), with one line for each method."""
 
-from typing import Any
+from matplotlib.axes import Axes
 
 from ..metrics import find_metric
 from ._record import Record
 from ._style import BLUE, GREY, INK, shorten
 
 
-def draw_ranks(ax: Any, ranking: Record) -> None:
+def draw_ranks(ax: Axes, ranking: Record) -> None:
     """Draw the mean ranks, and join the methods that Nemenyi's test cannot tell apart."""
     ranks, gap = ranking["mean_ranks"], ranking["critical_difference"]
     places = range(len(ranks))

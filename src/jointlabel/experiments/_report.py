@@ -20,6 +20,7 @@ from ._tables import grid
 
 # Text stays text in the pictures, so the browser finds fonts for any script.
 _SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "jointlabel"}
+_MOST_LABELS = 1000
 
 
 def as_html(findings: Findings) -> str:
@@ -60,7 +61,7 @@ def _section(findings: Findings, view: View) -> Record:
         "scores": _pictures(findings, view, [("scores", metric) for metric in metrics]),
         "plots": {kind: _pictures(findings, view, [(kind, metrics[0])]) for kind in details},
         "methods": [result["method"] for result in view.finished],
-        "labels": sorted(labels, key=lambda label: -label["rows"]),
+        "labels": sorted(labels, key=lambda label: -label["rows"])[:_MOST_LABELS],
         "leader": next((r for r in view.finished if r["method"] in order[:1]), None),
     }
 

@@ -1,16 +1,16 @@
 """Running every method on every fold, in parallel, from where an earlier run stopped."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import joblib
-from sklearn.base import clone
+import numpy as np
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from ..learners import take_rows
-from ..runtime import track
+from ..runtime import stream_parallel, take_rows, track
 from ._checkpoints import Checkpoints
-from ._fold import Fold, Scoring, run_fold
+from ._fold import Fold, Scoring, labels_for, run_fold
 from ._problems import Problem
 from ._record import Record
 
@@ -25,8 +25,8 @@ class Task(NamedTuple):
 
 def run_all(
     problems: list[Problem],
-    models: dict[str, Any],
-    features: Any,
+    models: dict[str, BaseEstimator],
+    features: BaseEstimator | None,
     scoring: Scoring,
     checkpoints: Checkpoints,
     n_jobs: int | None,
@@ -37,7 +37,7 @@ def run_all(
     n_reused = len(done)
     failed: set[tuple[str, str]] = set()
 
-    def pending() -> Iterator[Any]:
+    def pending() -> Iterator[tuple[Task, BaseEstimator, Fold, Scoring]]:
         for problem in problems:
             for number, (train, test) in enumerate(problem.folds):
                 prepared: dict[bool, Fold] = {}
@@ -50,10 +50,10 @@ def run_all(
                         prepared[convert] = _cut(
                             problem, train, test, features if convert else None
                         )
-                    yield joblib.delayed(_run_task)(task, model, prepared[convert], scoring)
+                    yield task, _with_descriptions(model, problem), prepared[convert], scoring
 
-    parallel = joblib.Parallel(n_jobs=n_jobs, return_as="generator_unordered", batch_size=1)
-    for task, findings in track(parallel(pending()), "Comparing", len(keys) - n_reused):
+    results = stream_parallel(_run_task, pending(), n_jobs, ordered=False, batch_size=1)
+    for task, findings in track(results, "Comparing", len(keys) - n_reused):
         done[task] = findings
         if "error" in findings:
             failed.add((task.dataset, task.method))
@@ -62,30 +62,42 @@ def run_all(
     return done, n_reused
 
 
-def _run_task(task: Task, model: Any, fold: Fold, scoring: Scoring) -> tuple[Task, Record]:
+def _run_task(
+    task: Task, model: BaseEstimator, fold: Fold, scoring: Scoring
+) -> tuple[Task, Record]:
     return task, run_fold(model, fold, scoring)
 
 
-def _prepares_its_own_features(model: Any) -> bool:
+def _with_descriptions(model: BaseEstimator, problem: Problem) -> BaseEstimator:
+    """Give the labels' descriptions to a model that can use them and has none."""
+    if problem.descriptions and model.get_params().get("label_descriptions", "") is None:
+        return clone(model).set_params(label_descriptions=problem.descriptions)
+    return model
+
+
+def _prepares_its_own_features(model: BaseEstimator) -> bool:
     """Tell a pipeline, or a search over one, from a model that needs numbers."""
     return isinstance(model.estimator if hasattr(model, "refit") else model, Pipeline)
 
 
-def _cut(problem: Problem, train: Any, test: Any, features: Any) -> Fold:
+def _cut(
+    problem: Problem, train: np.ndarray, test: np.ndarray, features: BaseEstimator | None
+) -> Fold:
     """Take a fold's rows. A table's features are learnt from the training rows alone."""
     X_train, X_test = take_rows(problem.X, train), take_rows(problem.X, test)
-    Y_train, Y_test = problem.Y.iloc[train], problem.Y.iloc[test]
+    Y_train, Y_test = problem.Y[train], problem.Y[test]
     if features is not None:
         features = clone(features)
-        X_train, X_test = features.fit_transform(X_train, Y_train), features.transform(X_test)
+        X_train = features.fit_transform(X_train, labels_for(features, Y_train, problem.fits_dense))
+        X_test = features.transform(X_test)
     groups = None if problem.groups is None else problem.groups[train]
-    return Fold(X_train, Y_train, X_test, Y_test, groups)
+    return Fold(X_train, Y_train, X_test, Y_test, groups, problem.fits_dense)
 
 
 def _checkpoint_keys(
     problems: list[Problem],
-    models: dict[str, Any],
-    features: Any,
+    models: dict[str, BaseEstimator],
+    features: BaseEstimator | None,
     scoring: Scoring,
     checkpoints: Checkpoints,
 ) -> dict[Task, str | None]:
@@ -96,7 +108,7 @@ def _checkpoint_keys(
     keys: dict[Task, str | None] = {}
     for problem in problems:
         data_key = checkpoints.folder and joblib.hash(
-            [problem.X, problem.Y, problem.groups, problem.is_table], "sha1"
+            [problem.X, problem.Y, problem.groups, problem.is_table, problem.descriptions], "sha1"
         )
         for number, rows in enumerate(problem.folds):
             for method, key in model_keys.items():

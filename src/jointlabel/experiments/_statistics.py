@@ -44,8 +44,10 @@ def t_test(differences: ArrayLike, test_to_train: float = 0.0) -> TTest:
     # Rounding keeps floating-point dust from passing as a perfectly steady difference.
     differences = np.round(np.asarray(differences, float), 12)
     mean, error = differences.mean(), standard_error(differences, test_to_train)
-    if error == 0:
-        return TTest(0.0, 1.0) if mean == 0 else TTest(float(np.copysign(np.inf, mean)), 0.0)
+    if np.ptp(differences) == 0:
+        # t is undefined, so the sign test stands in: two equal gaps alone prove nothing.
+        p_value = 1.0 if mean == 0 else 0.5 ** (len(differences) - 1)
+        return TTest(float(mean and np.copysign(np.inf, mean)), p_value)
     statistic = float(mean / error)
     return TTest(statistic, float(2 * stats.t.sf(abs(statistic), len(differences) - 1)))
 

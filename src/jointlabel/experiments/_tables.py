@@ -5,7 +5,7 @@ import io
 import re
 import textwrap
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich import box
 from rich.cells import cell_len
@@ -44,7 +44,7 @@ class Cell(NamedTuple):
 
 def grid(view: View, times: bool = True) -> tuple[list[str], dict[str, list[Cell]]]:
     """Return the column titles, and each method's cells."""
-    stages = [s for s in _STAGES if times and any(r["seconds"][s] for r in view.finished)]
+    stages = [s for s in _STAGES if times and any(r["seconds"].get(s) for r in view.finished)]
     rows = {}
     for result in view.results:
         method, seconds = result["method"], result["seconds"]
@@ -58,6 +58,9 @@ def grid(view: View, times: bool = True) -> tuple[list[str], dict[str, list[Cell
         ] + [Cell(_format_seconds(seconds[stage]) if seconds else "") for stage in stages]
         if result["error"] is not None:
             rows[method][0] = Cell("failed")
+    if baseline := view.dataset.get("baseline"):
+        cells = [Cell(format_score(baseline.get(metric), metric)) for metric in view.tests]
+        rows[_notes.BASELINE] = cells + [Cell("")] * len(stages)
     return [find_metric(metric).title for metric in view.tests] + [_STAGES[s] for s in stages], rows
 
 
@@ -141,7 +144,7 @@ def flat_rows(findings: Findings) -> list[Record]:
 def as_csv(findings: Findings) -> str:
     """Write the flat records, with no cell that a spreadsheet would run."""
 
-    def inert(value: Any) -> Any:
+    def inert(value: object) -> object:
         return spreadsheet_text(printable(value)) if isinstance(value, str) else value
 
     rows, text = flat_rows(findings), io.StringIO()

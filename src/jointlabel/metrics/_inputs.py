@@ -55,7 +55,7 @@ class Truth(NamedTuple):
     def log_prob(self, joint: LabelDistribution) -> np.ndarray:
         """Return the log-probability of each row's known cells."""
         known, never_met = self.labels.split(self.n_model_labels)
-        return np.where(never_met.on.sum(axis=1) > 0, -np.inf, joint.log_prob(known.matrix))
+        return np.where(never_met.on.sum(axis=1) > 0, -np.inf, joint.log_prob(known))
 
     def _reorder(self, argument: str, table: Rows) -> Rows:
         """Put a DataFrame's columns in the true labels' order, if both are named."""

@@ -99,7 +99,7 @@ def score(
         by_label |= label_ratios(count(labels, predicted, 0, weights), zero_division)
     if "scores" in needs:
         if probabilities is None and joint is not None:
-            probabilities = joint.marginals()
+            probabilities = joint.answer(marginals=True).marginals
         ranking = Ranking(labels, truth.align_scores(probabilities), weights)
         chances = None if propensities is None else truth.align_propensities(propensities)
         values |= {m.name: _rank(m.name, ranking, chances) for m in wanted if m.needs == "scores"}

@@ -31,7 +31,10 @@ def check_output(path: PathLike, *inputs: PathLike) -> Path:
         raise PermissionError(f"Cannot write {path}: you may not write to its folder.")
     for source in inputs:
         if target.exists() and user_path(source).exists() and target.samefile(user_path(source)):
-            raise ValueError(f"Writing {path} would overwrite {source}. Choose another name.")
+            raise ValueError(
+                f"Writing {path} would overwrite the data or model that is being read, {source}. "
+                "Choose another name."
+            )
     return target
 
 

@@ -88,9 +88,7 @@ def command(
     from ...splits import IterativeKFold
 
     for path in report or []:
-        check_destination(path)
-        if any(path.resolve() == Path(source).resolve() for source in data):
-            raise ValueError(f"--report {path} would overwrite the data. Choose another name.")
+        check_destination(path, *data)
     datasets = _read_all(data, labels, reading)
     if embed and any(dataset.layout.numeric for dataset in datasets.values()):
         raise ValueError("--embed needs a table with a column of text, and this data is numbers.")

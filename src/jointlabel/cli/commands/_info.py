@@ -34,7 +34,7 @@ def command(
     _show_summary(facts)
     _show_labels(facts)
     if rare := facts["rare_labels"]:
-        more = f" and {len(rare) - _MOST_LISTED} more" if rare[_MOST_LISTED:] else ""
+        more = f" and {len(rare) - _MOST_LISTED:,} more" if rare[_MOST_LISTED:] else ""
         listed = ", ".join(rare[:_MOST_LISTED])
         show(f"\nRare labels, on fewer than {RARE_BELOW} rows: {listed}{more}.")
     _show_dependencies(facts["dependencies"])
@@ -46,7 +46,7 @@ def _show_summary(facts: dict[str, Any]) -> None:
         "Features": f"{facts['features']:,}",
         "Labels": f"{len(facts['labels']):,}",
         "Cardinality": f"{facts['cardinality']:.2f} labels a row",
-        "Density": f"{facts['density']:.1%} of label cells are on",
+        "Density": f"{100 * facts['density']:.3g}% of label cells are on",
         "Distinct sets": f"{facts['distinct_sets']:,} ({facts['sets_seen_once']:,} seen once)",
         "Rows with no label": f"{facts['rows_without_labels']:,}",
     }
@@ -66,7 +66,7 @@ def _show_labels(facts: dict[str, Any]) -> None:
     rows = [(name, f"{n:,}", f"{n / facts['rows']:.1%}") for name, n in counts[:_MOST_LISTED]]
     show_table(["Label", "Rows", "Share"], rows)
     if rest := counts[_MOST_LISTED:]:
-        show(f"and {len(rest)} more, which --json lists.")
+        show(f"and {len(rest):,} more, which --json lists.")
 
 
 def _show_dependencies(pairs: list[dict[str, Any]]) -> None:
