@@ -1,5 +1,6 @@
 import json
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -212,3 +213,13 @@ def test_a_tilde_is_the_home_folder(path, monkeypatch):
     for variable in "HOME", "USERPROFILE":
         monkeypatch.setenv(variable, str(path.parent))
     assert again([1], f"~/{path.name}") == jl.load(path) == [1]
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.float32])
+def test_large_arrays_of_indices_are_packed_without_loss(dtype, path):
+    indices = np.random.default_rng(0).integers(5, size=(500, 100)).cumsum().reshape(500, 100)
+    array = indices.astype(dtype)
+    loaded = again(array, path)
+    assert_array_equal(loaded, array, strict=True)
+    assert loaded.flags.c_contiguous
+    assert path.stat().st_size < 0.9 * len(zlib.compress(array.tobytes()))

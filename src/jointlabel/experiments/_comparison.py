@@ -37,8 +37,8 @@ class Comparison(Findings):
     rankings : list of dict
         One for each metric, if there are several data sets: ``mean_ranks`` and Friedman's test.
     datasets : list of dict
-        Each data set's folds, label statistics, number of ``copies``, and the ``baseline`` scores of
-        always giving the commonest set.
+        Each data set's folds, label statistics, number of ``copies``, and the ``baseline`` scores
+        of always giving the commonest set.
     settings : dict
         The options, models, seed and versions.
     """

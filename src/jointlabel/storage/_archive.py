@@ -19,6 +19,8 @@ MANIFEST_BYTES = 256 * 2**20
 GROWTH_BYTES = 2**30
 ARRAY_KINDS = "biufcSUMm"
 _BLOCK = 2**20
+_SAMPLE_BYTES = 2**16
+_WORTH_PACKING = 0.8
 
 
 class ArchiveWriter:
@@ -40,9 +42,9 @@ class ArchiveWriter:
     def add(self, ending: str, *pieces: bytes | memoryview) -> str:
         """Write the pieces as one part, and return its name."""
         name = f"parts/{len(self.checksums)}.{ending}"
-        size, sample = sum(map(len, pieces)), pieces[-1][: 2**16]
+        size = sum(map(len, pieces))
         # Weights hardly shrink, and compressing them would take most of the time.
-        compress = size <= self.room and len(zlib.compress(sample, 1)) < 0.8 * len(sample)
+        compress = size <= self.room and _packed_share(pieces[-1]) < _WORTH_PACKING
         self.room -= size * compress
         self.checksums[name] = self._write(name, pieces, compress)
         return name
@@ -118,6 +120,41 @@ class ArchiveReader:
         if filled != size:
             raise ValueError(f"{name} is cut short")
         return content
+
+
+def byte_planes(array: np.ndarray) -> np.ndarray | None:
+    """Return the first byte of every number, then the second and so on, if that packs better.
+
+    The high bytes of indices are nearly constant, which the zip sees only when they are together.
+    """
+    is_plain = array.dtype.kind in "iuf" and array.dtype.isnative and array.flags.c_contiguous
+    if not is_plain or array.itemsize == 1 or array.nbytes < _SAMPLE_BYTES:
+        return None
+    cells = array.reshape(-1, 1).view(np.uint8)
+    sample = _sample(cells)
+    limit = min(_WORTH_PACKING, 0.95 * _packed_share(sample.tobytes()))
+    return cells.T.copy() if _packed_share(sample.T.tobytes()) < limit else None
+
+
+def from_byte_planes(planes: np.ndarray, dtype: str, shape: list[int]) -> np.ndarray:
+    """Undo ``byte_planes``."""
+    if (kind := np.dtype(dtype)).kind not in "iuf":
+        raise ValueError("an array holds neither numbers nor text")
+    cells = np.stack(tuple(planes.reshape(kind.itemsize, -1)), axis=1)
+    return cells.view(kind).reshape(shape).astype(kind.newbyteorder("="), copy=False)
+
+
+def _sample(rows: np.ndarray) -> np.ndarray:
+    """Return sixteen evenly spread runs of rows, since an array's start may be unlike the rest."""
+    if rows.nbytes <= _SAMPLE_BYTES:
+        return rows
+    run = _SAMPLE_BYTES // 16 // rows[0].nbytes
+    return np.concatenate([part[:run] for part in np.array_split(rows, 16)])
+
+
+def _packed_share(content: bytes | memoryview) -> float:
+    sample = _sample(np.frombuffer(content, np.uint8))
+    return len(zlib.compress(sample.tobytes(), 1)) / max(len(sample), 1)
 
 
 def check_entries(archive: ZipFile, most_bytes: int) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from ._archive import ArchiveReader
+from ._archive import ArchiveReader, from_byte_planes
 from ._classes import kept_fields, restore
 from ._encode import SPARSE_TYPES
 from ._outside import OutsidePart
@@ -68,6 +68,9 @@ class Decoder:
         match node["type"]:
             case "array":
                 return self.reader.read_array(node["part"])
+            case "planes":
+                planes = self.reader.read_array(node["part"])
+                return from_byte_planes(planes, node["dtype"], node["shape"])
             case "cells":
                 return np.fromiter(decode(node["cells"]), object).reshape(node["shape"])
             case "masked":

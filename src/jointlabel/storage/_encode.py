@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from ._archive import ARRAY_KINDS, ArchiveWriter
+from ._archive import ARRAY_KINDS, ArchiveWriter, byte_planes
 from ._classes import is_ours, state_of, stored_name
 from ._outside import dump_outside
 
@@ -58,7 +58,10 @@ class Encoder:
     def _node(self, value: Any) -> dict[str, Any]:
         kind = type(value)
         if kind in (np.ndarray, np.memmap) and value.dtype.kind in ARRAY_KINDS:
-            return {"type": "array", "part": self.writer.add_array(np.asarray(value))}
+            if (planes := byte_planes(np.asarray(value))) is None:
+                return {"type": "array", "part": self.writer.add_array(np.asarray(value))}
+            layout = {"dtype": value.dtype.str, "shape": list(value.shape)}
+            return {"type": "planes", "part": self.writer.add_array(planes), **layout}
         if kind is np.ndarray and value.dtype == object:
             cells = self.encode(value.ravel().tolist())
             return {"type": "cells", "shape": list(value.shape), "cells": cells}

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from sklearn.metrics import check_scoring
-
 from ..labels import Labels
 
 State = dict[str, Any]
@@ -12,6 +10,8 @@ State = dict[str, Any]
 
 def rebuild_scorer(state: State) -> None:
     """Give a fitted search its ``scorer_``, which is made of scikit-learn's private classes."""
+    from sklearn.metrics import check_scoring
+
     if "cv_results_" not in state:
         return
     estimator, scoring = state["estimator"], state["scoring"]

@@ -52,7 +52,8 @@ class Stored(NamedTuple):
 SCHEMA = [
     Stored("distributions.LabelDistribution", "n_labels label_names n_unconverged",
            renamed={"_n_unconverged": "n_unconverged"}),
-    Stored("distributions.Restricted", "base", later={"limits": None, "rules": None, "known": None}),
+    Stored("distributions.Restricted", "base",
+           later={"limits": None, "rules": None, "known": None}),
     Stored("labels.Labels", "matrix names partial"),
     Stored("distributions.Chain", "links order known log_evidence"),
     Stored("distributions.LinearLinks", "offsets weights"),
