@@ -2,6 +2,7 @@
 
 import numpy as np
 from joblib import Memory
+from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
@@ -13,11 +14,15 @@ from sklearn.svm import SVC, LinearSVC
 from ._auto_folds import fold_results
 from ._common import RESULTS, SMALL_SETS, load, publish, reference_folds, table
 
+CHAIN = ClassifierChain(LogisticRegression(solver="liblinear"))
+TREES = ExtraTreesClassifier(200, random_state=0)
+RBF_SVM = make_pipeline(MaxAbsScaler(), SVC(C=3))
+LINEAR_SVM = make_pipeline(MaxAbsScaler(), LinearSVC(C=0.1, random_state=0))
+# Each peer's model for dense features, and for sparse words.
 PEERS = {
-    "Chain of logistic regressions": ClassifierChain(LogisticRegression(solver="liblinear")),
-    "Label powerset, 200 extra trees": ExtraTreesClassifier(200, random_state=0),
-    "Label powerset, RBF SVM": make_pipeline(MaxAbsScaler(), SVC(C=3)),
-    "Label powerset, linear SVM": make_pipeline(MaxAbsScaler(), LinearSVC(C=0.1, random_state=0)),
+    "Chain of logistic regressions": (CHAIN, CHAIN),
+    "Label powerset, 200 extra trees": (TREES, TREES),
+    "Label powerset, SVM (RBF, or linear on words)": (RBF_SVM, LINEAR_SVM),
 }
 
 
@@ -39,8 +44,8 @@ def peer_score(model, name):
 
 def peer_scores():
     return {
-        title: [peer_score(clone(model), name) for name in SMALL_SETS]
-        for title, model in PEERS.items()
+        title: [peer_score(clone(pair[issparse(load(name)[0])]), name) for name in SMALL_SETS]
+        for title, pair in PEERS.items()
     }
 
 
