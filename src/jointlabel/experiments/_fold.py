@@ -16,7 +16,7 @@ from ..distributions import LabelDistribution
 from ..labels import Labels
 from ..metrics import count, final_step, find_metrics, label_propensities, ranking_of, score
 from ..models import MultiLabelModel, groups_for
-from ..models.wrappers._thresholds import TunedThresholds, held_out_probabilities, tune_thresholds
+from ..models.wrappers import TunedThresholds, held_out_probabilities, tune_thresholds
 from ..runtime import Matrix, Rows
 from ._record import Record
 
