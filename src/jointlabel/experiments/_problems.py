@@ -97,7 +97,9 @@ def _build(
 ) -> Problem:
     dataset = data if isinstance(data, Dataset) else None
     if isinstance(data, Dataset):
-        X, Y = data.X, Labels.parse(data.Y, data.label_names)
+        if (Y := data.labels) is None:
+            raise ValueError(f"{name} has no labels to score against.")
+        X = data.X
         is_table = isinstance(X, pd.DataFrame)
     else:
         X, Y = data[0], Labels.parse(data[1])

@@ -26,7 +26,8 @@ def command(
     facts = {
         "name": dataset.name,
         "features": dataset.X.shape[1],
-        **describe_labels(dataset.Y, dataset.label_names),
+        **describe_labels(dataset.labels, dataset.label_names),
+        "left_out": dataset.left_out,
     }
     if as_json:
         show_json(facts)
@@ -50,6 +51,8 @@ def _show_summary(facts: dict[str, Any]) -> None:
         "Distinct sets": f"{facts['distinct_sets']:,} ({facts['sets_seen_once']:,} seen once)",
         "Rows with no label": f"{facts['rows_without_labels']:,}",
     }
+    if left_out := facts["left_out"]:
+        lines["Rows left out"] = "; ".join(f"{n:,} {reason}" for reason, n in left_out.items())
     if facts["unknown_cells"]:
         lines["Unknown cells"] = f"{facts['unknown_cells']:,}"
     if facts["max_imbalance"] is not None:
