@@ -247,3 +247,56 @@ def test_medical_scores_are_finite_though_folds_lack_labels(data_folder):
     (result,) = jl.compare([BR], data, cv=folds, metrics="all").results
     assert np.isfinite(list(result["scores"].values())).all()
     assert result["undefined_labels"]["macro_auc"]
+
+
+def test_copies_stay_together_and_given_folds_draw_a_warning():
+    doubled = np.vstack([X, X]), np.vstack([Y, Y])
+    nearest = [KNeighborsClassifier(1)]
+    comparison = jl.compare(nearest, *doubled, **QUICK)
+    assert comparison.datasets[0]["copies"] == len(X)
+    assert comparison.results[0]["scores"]["exact_match"] < 0.7
+    with pytest.warns(UserWarning, match="180 of 180 test rows are copies"):
+        flattered = jl.compare(nearest, *doubled, cv=KFold(2), decisions="own")
+    assert flattered.results[0]["scores"]["exact_match"] == 1
+
+
+class Grouped(KNeighborsClassifier):
+    given = ()
+
+    def fit(self, X, y, groups=None):
+        Grouped.given += (np.unique(groups, return_counts=True)[1],)
+        return super().fit(X, y)
+
+
+def test_groups_reach_the_model_and_its_tuning_fits():
+    jl.compare([Grouped()], X, Y, cv=2, groups=np.arange(90) // 3, metrics=["micro_f1"])
+    assert len(Grouped.given) == 2 * (1 + 3)
+    assert set(np.concatenate(Grouped.given)) == {3}
+
+
+def test_the_baseline_gives_the_commonest_training_set():
+    comparison = jl.compare([BR], X, Y, cv=[(np.arange(60), np.arange(60, 90))], decisions="own")
+    sets, counts = np.unique(Y[:60], axis=0, return_counts=True)
+    expected = (Y[60:] == sets[counts.argmax()]).all(axis=1).mean()
+    assert comparison.datasets[0]["baseline"]["exact_match"] == pytest.approx(expected)
+    assert f"(baseline) {100 * expected:.1f}" in " ".join(str(comparison).split())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_intervals_stay_within_the_metrics_range(seed):
+    comparison = jl.compare([BR], *generate(40, 2, seed), cv=2, decisions="own")
+    (result,) = comparison.results
+    for metric, margin in result["margins"].items():
+        value = result["scores"][metric]
+        assert margin is None or 0 < margin <= value
+        assert margin is None or metric == "log_loss" or value + margin <= 1
+    assert "too few folds" in " ".join(str(comparison).split())
+
+
+def test_the_sparse_route_for_many_labels_gives_the_same_scores(monkeypatch):
+    metrics = ["exact_match", "f1", "ndcg_at_3", "propensity_precision_at_1", "log_loss"]
+    expected = jl.compare([BR], X, Y, cv=2, metrics=metrics).results[0]["scores"]
+    monkeypatch.setattr("jointlabel.experiments._problems.MAX_DENSE_CELLS", 0)
+    (result,) = jl.compare([BR], X, Y, cv=2, metrics=[*metrics, "micro_f1"]).results
+    assert {metric: result["scores"][metric] for metric in metrics} == pytest.approx(expected)
+    assert (result["decisions"]["micro_f1"], result["seconds"]["tuning"]) == ("f1", 0)

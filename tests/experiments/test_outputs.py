@@ -12,6 +12,7 @@ from rich.cells import cell_len
 import jointlabel as jl
 from jointlabel.experiments._plots import KINDS
 from jointlabel.experiments._rank_plot import indistinct_groups
+from jointlabel.experiments._verdicts import format_score
 
 from .conftest import AWKWARD, generate
 
@@ -30,7 +31,11 @@ def test_text_fits_80_columns_and_loses_no_figure(awkward):
     every = jl.compare({"a long name " * 5: "br"}, *generate(), cv=2, metrics="all")
     for comparison in (awkward, every):
         assert max(map(cell_len, str(comparison).splitlines())) <= 80
-    assert str(every).count("±") == len(every.settings["metrics"]) + 1
+    (result,) = every.results
+    for metric, value in result["scores"].items():
+        assert format_score(value, metric) in str(every)
+    n_margins = sum(margin is not None for margin in result["margins"].values())
+    assert len(re.findall(r"±\d", str(every))) == n_margins > 0
     assert AWKWARD in str(awkward)
     assert "\x1b" not in str(awkward)
 
@@ -52,7 +57,7 @@ def test_names_stay_text_in_markdown_and_latex(awkward):
     latex = awkward.to_latex()
     assert r"\textless{}b\textgreater{}R\&D\_1\%\textless{}/b\textgreater{} & " in latex
     rows = [line for line in latex.splitlines() if line.endswith(r"\\")]
-    assert [len(re.findall(r"(?<!\\)&", row)) for row in rows] == [3] * 8
+    assert [len(re.findall(r"(?<!\\)&", row)) for row in rows] == [3] * 10
 
 
 def test_names_stay_text_in_the_report_and_its_pictures(awkward_page):

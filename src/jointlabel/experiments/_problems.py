@@ -18,6 +18,9 @@ from ._fold import MAX_DENSE_CELLS
 from ._labels import co_occurrence, describe_labels
 from ._record import Record
 
+# Any two samples of real data share a few rows.
+_MANY_SEEN = 0.02
+
 Source: TypeAlias = Dataset | tuple[Rows, Rows]
 Sources: TypeAlias = Rows | Dataset | Sequence[Dataset] | Mapping[str, Source]
 
@@ -177,7 +180,7 @@ def _warn_of_split_copies(
     seen = np.concatenate(
         [np.isin(originals[test], originals[train]) & ~recurring[test] for train, test in folds]
     )
-    if seen.any():
+    if seen.mean() > _MANY_SEEN:
         warnings.warn(
             f"In the given folds of {name}, {seen.sum():,} of {len(seen):,} test rows are copies "
             "of training rows, which flatters the scores. Give a number of folds instead, to keep "
