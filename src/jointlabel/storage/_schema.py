@@ -67,6 +67,8 @@ SCHEMA = [
     Stored("distributions.NonEmpty", "free limits log_total"),
     Stored("distributions.Pairwise", "fields edges couplings listed"),
     Stored("distributions.LabelSets", "matrix key_order sorted_keys"),
+    Stored("distributions.Shortlisted",
+           "labels logits rates log_weights shares by_share rules limits known log_kept"),
     Stored("distributions.Table", "sets log_probs"),
     Stored("distributions.Tree", "order parents logits"),
 
@@ -232,6 +234,26 @@ SCHEMA = [
     Stored("data.features.NumberEncoder", "has_gaps convention centre spread mean scale"),
     Stored("data.features.DateEncoder", "has_gaps convention has_seasons has_times first last"),
     Stored("data.features.CategoryEncoder", "yes_no values"),
+    Stored("learners.retrieval.LabelEmbedding",
+           "codes scales labels offsets centres members n_probes"),
+    Stored("learners.retrieval.LabelTree", "first_child labels weights intercepts"),
+    Stored("learners.retrieval.RowIndex", "rows query_cells feature_rows"),
+    Stored("models.shortlist.Shortlist",
+           "size C label_descriptions embed columns objective n_jobs random_state features_ "
+           "_scaling _judge _retriever"),
+    Stored("models.shortlist.Cases", "n_leaders empty first later outside"),
+    Stored("models.shortlist.Judge", "reranker cases"),
+    Stored("models.shortlist.NameIndex", "terms shares rarity lead_words n_keys key_labels"),
+    Stored("models.shortlist.Retriever",
+           "tree embedding rows tags companions name_features names offered size beam "
+           "n_neighbours n_leaders"),
+    Stored("models.shortlist.Scaling", "factors shifts"),
+    Stored("models.shortlist.ShortlistReranker", "means deviations networks max_deviations"),
+
+    Stored("data.features.Terms", "strings size"),
+    Stored("data.features.TopicEncoder",
+           "terms idfs scales max_letters max_cells lead_weight lead_words"),
+    Stored("data.features.TopicFeatures", ""),
     Stored("data.features.TableFeatures",
            "embed columns _embedder _encoders _weight feature_names_in_ n_features_in_ "
            "column_kinds_ ignored_"),
