@@ -271,7 +271,11 @@ SCHEMA = [
     Stored("tagging.NumberFeatures", "names width means"),
     Stored("tagging.Tagger",
            "estimator embed columns rules objective hold_out n_jobs random_state _layout "
-           "_baseline held_out_ triage_ _feature_names n_rows_ _spreads features_ estimator_"),
+           "_baseline held_out_ triage_ n_rows_ _spreads features_ estimator_",
+           later={"tag_triage_": None, "thresholds_": None, "copies_": None, "leaks_": None,
+                  "_label_counts": None, "_fingerprints": None, "_familiarity": None,
+                  "_essential_columns": []},
+           dropped="_feature_names"),
 
     # scikit-learn decides the fields of its own classes.
     Stored("sklearn.frozen.FrozenEstimator", ""),
