@@ -123,8 +123,8 @@ SCHEMA = [
     Stored("models.entropy.FromProbabilities",
            "prior objective random_state _logit_joint held_out_confidence_ held_out_correct_"),
     Stored("models.entropy.FineTuned",
-           "model embed columns time_budget objective n_jobs random_state features_ "
-           "_other_features _bank _classifier _logit_joint"),
+           "model embed columns label_descriptions time_budget objective n_jobs random_state "
+           "features_ _other_features _bank _classifier _logit_joint"),
     Stored("models.Method", "path summary preset"),
     Stored("models.auto.Auto",
            "time_budget objective n_jobs random_state estimator_ _voters _blend members_ "
