@@ -39,6 +39,18 @@ def data_folder():
     return Path(folder)
 
 
+@pytest.fixture(scope="module")
+def client():
+    """A Dask cluster of two worker processes, on loopback."""
+    distributed = pytest.importorskip("distributed", reason="needs the dask extra")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with (
+        distributed.LocalCluster(n_workers=2, processes=True, **settings) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

@@ -1,25 +1,12 @@
 """The same results from worker processes of a real Dask cluster."""
 
 import numpy as np
-import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 
 import jointlabel as jl
 from tests.models.test_maxent import correlated
-
-distributed = pytest.importorskip("distributed", reason="needs the dask extra")
-
-
-@pytest.fixture(scope="module")
-def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with (
-        distributed.LocalCluster(n_workers=2, processes=True, **settings) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        yield client
 
 
 def tasks_run(client):

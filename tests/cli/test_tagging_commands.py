@@ -85,6 +85,7 @@ def test_every_added_column(cli, model):
     report = cli("predict", model, "new.csv", "-o", "out.csv", *flags).out
     written, tagger = pd.read_csv("out.csv"), jl.load(model)
     doubtful = written["x_confidence"] < tagger.triage_.threshold(0.8)
+    doubtful |= written["x_review_reason"].fillna("").str.contains("training")
     assert list(written["x_needs_review"]) == list(doubtful)
     assert f"To review: {doubtful.sum()}." in report
     chances = tagger.predict_proba(written)
@@ -239,8 +240,8 @@ def test_a_pipeline_that_starts_with_a_vectoriser(cli):
 def test_evaluating_on_the_training_file_is_pointed_out(cli):
     tickets().assign(text=[f"word{n} and word{n + 1}" for n in range(120)]).to_csv("old.csv")
     cli("train", "old.csv", "--labels", "tags", *QUICK, "-o", "m")
-    assert "is the training file" in cli("evaluate", "m", "old.csv").err
-    assert "training file" not in cli("evaluate", "m", "new.csv").err
+    assert "trained on" in cli("evaluate", "m", "old.csv").err
+    assert "trained on" not in cli("evaluate", "m", "new.csv").err
 
 
 def test_trust(cli):
@@ -295,7 +296,9 @@ def contents(folder, model):
 def test_an_interrupted_run_leaves_the_old_file(cli, model, folder, monkeypatch, job, stop):
     """The signal comes once part of the new file has been written."""
     owner, name = (
-        (jl.storage._archive.ArchiveWriter, "add") if job == "train" else (jl.Tagger, "_tag")
+        (jl.storage._archive.ArchiveWriter, "add")
+        if job == "train"
+        else (jl.tagging._job.Job, "frame")
     )
     original, calls = getattr(owner, name), []
 

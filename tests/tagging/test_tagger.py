@@ -15,8 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import jointlabel as jl
-from jointlabel.labels import Labels
-from jointlabel.tagging._columns import tag_cells
+from jointlabel.tagging._examples import Examples
 from jointlabel.tagging._held_out import scoring_folds
 from tests.storage.examples import WORDS, numbers, table
 
@@ -149,7 +148,7 @@ def test_the_held_out_score_learns_nothing_from_its_test_rows():
 
 @given(st.integers(10, 200_000))
 def test_folds_are_disjoint_and_large_tables_get_one(n_rows):
-    folds = scoring_folds(Labels(sparse.csr_array((n_rows, 2))), 0)
+    folds = scoring_folds(Examples.parse(np.zeros((n_rows, 1)), sparse.csr_array((n_rows, 2))), 0)
     tested = np.concatenate([test for _, test in folds])
     assert len(np.unique(tested)) == len(tested) >= min(n_rows, 2495)
     assert all(len(np.union1d(*fold)) == sum(map(len, fold)) == n_rows for fold in folds)
@@ -266,19 +265,6 @@ def test_an_audit_puts_flipped_rows_first():
     assert split(head["given_labels"]) == list(wrong.values())
     assert split(head["suggested_labels"]) == [tags[row] for row in wrong]
     assert vars(model).keys() == vars(clone(model)).keys()
-
-
-@pytest.mark.parametrize(
-    ("names", "separator", "cell"),
-    [
-        (["a", "b"], None, "a;b"),
-        (["a", "b"], ",", "a,b"),
-        (["a;1", "b"], "", "a;1|b"),
-        (["a;|", "b,"], ";", '["a;|", "b,"]'),
-    ],
-)
-def test_a_cell_of_tags_can_always_be_split_again(names, separator, cell):
-    assert tag_cells(sparse.csr_array(np.ones((1, 2))), names, separator) == [cell]
 
 
 def test_one_row_is_never_taken_for_several_texts():

@@ -1,19 +1,14 @@
 """What the commands that train or open a model share."""
 
-import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..runtime import check_number
-from ._console import show_table
+from ._console import show, show_table
 
 if TYPE_CHECKING:  # These are slow to import, and --help needs none of them.
-    import pandas as pd
-
-    from ..data import Dataset
     from ..decisions import Rules
     from ..tagging import Tagger
 
@@ -46,7 +41,17 @@ RulesFile = Annotated[
 ]
 Objective = Annotated[
     str | None,
-    typer.Option(metavar="exact_match|hamming|f1", help="The score that predictions serve."),
+    typer.Option(
+        metavar="SCORE",
+        help="What predictions serve: exact_match, hamming, f1, micro_f1 or macro_f1.",
+    ),
+]
+Groups = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Rows that share a value stay on one side of every split."),
+]
+EscapeFormulas = Annotated[
+    bool, typer.Option(help="Put an apostrophe before CSV cells that a spreadsheet would run.")
 ]
 Prefix = Annotated[str, typer.Option(metavar="TEXT", help="Start each new column's name so.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seeds the folds and the method.")]
@@ -69,8 +74,7 @@ def new_tagger(
 ) -> "Tagger":
     """Build an unfitted Tagger from the flags."""
     check_number("--seed", seed, 0, 2**32 - 1, integer=True)
-    if jobs == 0:
-        raise ValueError("--jobs must be a number of cores, or -1 for all of them.")
+    check_jobs(jobs)
     if wrong := [column for column in columns or [] if "=" not in column]:
         raise ValueError(f"Cannot read --column {wrong[0]}. Write NAME=KIND, as in zip=category.")
     kinds = dict(column.rsplit("=", 1) for column in columns or [])
@@ -82,38 +86,17 @@ def new_tagger(
     return Tagger(model, columns=kinds or None, n_jobs=jobs, random_state=seed, **settings)
 
 
+def check_jobs(jobs: int) -> None:
+    """Refuse a number of cores that means nothing."""
+    if jobs == 0:
+        raise ValueError("--jobs must be a number of cores, or -1 for all of them.")
+
+
 def read_rules(path: Path | None) -> "Rules | None":
     """Read a file of rules, if there is one."""
     from ..decisions import Rules
 
     return None if path is None else Rules.read(path)
-
-
-def own_cells(source: str, data: "Dataset", reading: dict[str, Any]) -> "pd.DataFrame":
-    """Return a file's cells as they were saved, indexed by their row number in the file."""
-    import warnings
-
-    import pandas as pd
-
-    from ..data import read_chunks
-
-    with warnings.catch_warnings(action="ignore"):  # The first reading has given them.
-        return pd.concat(
-            rows for rows, _ in read_chunks(source, False, like=data.layout, **reading)
-        )
-
-
-def check_output(output: Path, inputs: Iterable[str | Path | None]) -> None:
-    """Refuse, before any long work, a file that cannot be written or that is an input."""
-    if output.is_dir():
-        raise ValueError(f"Cannot write {output}: it is a folder. Name a file.")
-    if not (folder := output.resolve().parent).is_dir():
-        raise ValueError(f"Cannot write {output}: its folder does not exist.")
-    if not os.access(folder, os.W_OK):
-        raise ValueError(f"Cannot write {output}: its folder is read-only.")
-    for source in map(os.path.expanduser, filter(None, inputs)):
-        if output.exists() and os.path.exists(source) and output.samefile(source):
-            raise ValueError(f"{output} is an input of this command. Write to another name.")
 
 
 def show_triage(lines: list[dict[str, Any]]) -> None:
@@ -128,6 +111,22 @@ def show_triage(lines: list[dict[str, Any]]) -> None:
         for line in lines
     ]
     show_table(["Target accuracy", "Rows accepted", "Right among those", "Least confidence"], rows)
+
+
+def show_left_out(left_out: dict[str, int]) -> None:
+    """Account for the file's rows that were not used."""
+    for reason, n_rows in left_out.items():
+        show(f"Left out {count(n_rows, 'row')}: {reason}.")
+
+
+def show_weakest(labels: dict[str, dict[str, Any]]) -> None:
+    """Print some tags' rows, precision, recall and F1."""
+    rows = []
+    for name, scores in labels.items():
+        n_rows, *shares = scores.values()
+        rows.append((name, f"{n_rows:,}", *map(percent, shares)))
+    show()
+    show_table(["Weakest tags", "Rows", "Precision", "Recall", "F1"], rows)
 
 
 def percent(share: float | None) -> str:

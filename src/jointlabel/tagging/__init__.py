@@ -3,5 +3,6 @@
 from ._bare import as_tagger
 from ._files import append_columns, beside
 from ._tagger import Tagger
+from .checks._screening import screen
 
-__all__ = ["Tagger", "append_columns", "as_tagger", "beside"]
+__all__ = ["Tagger", "append_columns", "as_tagger", "beside", "screen"]

@@ -38,7 +38,14 @@ def as_tagger(model: BaseEstimator, place: object = "The file") -> Tagger:
     tagger.label_names_ = list(model.label_names_)
     tagger.classes_ = np.tile([0, 1], (len(model.label_names_), 1))
     tagger.held_out_ = tagger.triage_ = tagger._spreads = tagger._baseline = None
+    tagger.tag_triage_ = tagger.copies_ = tagger.leaks_ = None
+    tagger._label_counts = tagger._fingerprints = tagger._familiarity = None
+    tagger._essential_columns = []
+    tuned = getattr(model, "thresholds_", None)
+    tagger.thresholds_ = tuned if isinstance(tuned, dict) else None
     kinds = tagger.features_.column_kinds()
+    if not steps and isinstance(own := getattr(model, "features_", None), TableFeatures):
+        tagger.features_, kinds = own, own.column_kinds_
     tagger._layout = table_layout(model.label_names_, kinds) if kinds else None
     return tagger
 

@@ -1,4 +1,4 @@
-"""The report of ``jointlabel evaluate``."""
+"""The scores that ``jointlabel train`` and ``jointlabel evaluate`` report."""
 
 import math
 from typing import Any
@@ -9,49 +9,91 @@ from scipy import sparse
 from ..decisions import Triage
 from ..distributions import Answer
 from ..labels import Labels
-from ..metrics import calibration_error, score
-from ._held_out import share_with_set, widen
+from ..metrics import calibration_error, count, score
+from ._held_out import Trial, is_right, share_with_set, widen
+
+_N_WEAKEST = 5
+# With fewer held-out rows, a tag's score is mostly luck.
+_FEWEST_ROWS_TO_JUDGE = 5
+
+LabelScores = dict[str, dict[str, Any]]
+
+
+def held_out_scores(trial: Trial, baseline: np.ndarray) -> dict[str, Any]:
+    """Return ``Tagger.held_out_``, but for its objective."""
+    truth = trial.examples.labels
+    sets = widen(trial.answer.sets, truth.n_labels)
+    by_label = {name: line for name, line in _label_scores(truth, sets).items() if line["rows"]}
+    weakest = sorted(
+        by_label,
+        key=lambda name: (
+            by_label[name]["rows"] < _FEWEST_ROWS_TO_JUDGE,
+            by_label[name]["f1"],
+            -by_label[name]["rows"],
+        ),
+    )
+    return {
+        "source": trial.source,
+        "rows": len(truth),
+        **score(truth, sets, metrics=["exact_match", "micro_f1", "macro_f1"]),
+        "baseline_exact_match": share_with_set(truth, baseline),
+        "weakest_labels": {name: by_label[name] for name in weakest[:_N_WEAKEST]},
+    }
 
 
 def evaluation(
-    truth: Labels, answer: Answer, baseline: np.ndarray | None, triage: Triage | None
+    truth: Labels, answer: Answer, baseline: np.ndarray | None, propensities: np.ndarray | None
 ) -> dict[str, Any]:
     """Score answers for L labels against ``truth``, whose further columns are unseen labels."""
-    seen, unseen = truth.split(answer.sets.shape[1])
-    sets = widen(answer.sets, truth.n_labels)
-    chances = np.pad(answer.marginals, [(0, 0), (0, unseen.n_labels)], constant_values=-1)
-    scores = score(truth.matrix, sets, probabilities=chances, label_names=truth.label_names)
+    n_seen = answer.sets.shape[1]
+    sets, chances = widen(answer.sets, truth.n_labels), answer.marginals
+    if isinstance(chances, np.ndarray):
+        chances = np.pad(chances, [(0, 0), (0, truth.n_labels - n_seen)], constant_values=-1)
+    elif chances is not None:
+        chances = widen(chances, truth.n_labels)
+    scores = score(truth, sets, probabilities=chances, propensities=propensities)
     report: dict[str, Any] = {"rows": len(truth), **scores}
     if baseline is not None:
         report["baseline_exact_match"] = share_with_set(truth, baseline)
-    if not np.isnan(answer.confidence).all():
+    report["labels"], report["unseen_labels"] = _label_scores(truth, sets), unseen(truth, n_seen)
+    if answer.log_prob is not None:
         # An unseen tag has probability 0, and JSON cannot hold the infinite loss.
-        loss = math.inf if unseen.on.nnz else -answer.log_prob.mean()
+        loss = math.inf if report["unseen_labels"] else -answer.log_prob.mean()
         report["log_loss"] = float(loss) if math.isfinite(loss) else None
-        if len(rows := seen.complete_rows()):
-            confidence, right = answer.confidence[rows], truth.matches(sets)[rows]
-            report["calibration_error"] = calibration_error(confidence, right)
-            report["thresholds_from"] = "these rows" if triage is None else "training"
-            triage = Triage().fit(confidence, right) if triage is None else triage
-            report["triage"] = [_outcome(line, confidence, right) for line in triage.table()]
-    report["labels"] = label_scores(truth, sets)
-    counts = {name: report["labels"][name]["rows"] for name in unseen.label_names}
-    return report | {"unseen_labels": {name: rows for name, rows in counts.items() if rows}}
+    return report
 
 
-def label_scores(truth: Labels, sets: sparse.csr_array) -> dict[str, dict[str, float | None]]:
-    """Return each label's ``rows``, ``precision``, ``recall`` and ``f1``, or None if undefined."""
-    on, n_unknown = truth.on, truth.unknown.multiply(sets).sum(axis=0)
-    counts = on.sum(axis=0), sets.sum(axis=0) - n_unknown, on.multiply(sets).sum(axis=0)
-    lines = np.column_stack(counts).tolist()
+def confidence_scores(
+    truth: Labels, answer: Answer, triage: Triage | None, doubtful: np.ndarray
+) -> dict[str, Any]:
+    """Report the calibration, and what each threshold accepts of the rows not ``doubtful``."""
+    rows = truth.split(answer.sets.shape[1])[0].complete_rows()
+    if not len(rows) or np.isnan(answer.confidence).any():
+        return {}
+    confidence, right = answer.confidence[rows], is_right(truth, answer.sets)[rows]
+    lines = (triage or Triage().fit(confidence, right)).table()
+    for line in lines:
+        threshold = math.inf if line["threshold"] is None else line["threshold"]
+        accepted = (confidence >= threshold) & ~doubtful[rows]
+        line["coverage"] = float(accepted.mean())
+        line["accuracy"] = float(right[accepted].mean()) if accepted.any() else None
+    return {
+        "calibration_error": calibration_error(confidence, right),
+        "thresholds_from": "these rows" if triage is None else "training",
+        "triage": lines,
+    }
+
+
+def unseen(truth: Labels, n_seen: int) -> dict[str, int]:
+    """Return the number of rows of each tag that comes after the model's ``n_seen``."""
+    counts = truth.on.sum(axis=0)[n_seen:].tolist()
+    return {name: n for name, n in zip(truth.label_names[n_seen:], counts, strict=True) if n}
+
+
+def _label_scores(truth: Labels, sets: sparse.csr_array) -> LabelScores:
+    counts = count(truth, sets, axis=0)
+    lines = np.column_stack([counts.true, counts.predicted, counts.hits]).tolist()
     return {name: _ratios(*line) for name, line in zip(truth.label_names, lines, strict=True)}
-
-
-def _outcome(line: dict[str, Any], confidence: np.ndarray, right: np.ndarray) -> dict[str, Any]:
-    """Return what a line's threshold does on these rows."""
-    accepted = confidence >= (math.inf if line["threshold"] is None else line["threshold"])
-    accuracy = float(right[accepted].mean()) if accepted.any() else None
-    return line | {"coverage": float(accepted.mean()), "accuracy": accuracy}
 
 
 def _ratios(n_true: int, n_predicted: int, n_both: int) -> dict[str, float | None]:

@@ -1,13 +1,14 @@
-"""Rows with their tags, which are matched to a model's by name."""
+"""Rows with their tags, matched to each other by index and to a model's tags by name."""
 
+import copy
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data import Dataset, match_columns
+from ..data import Dataset, Layout, match_columns, read_tags
 from ..labels import Labels, holds_name_lists, numbered_names
 from ..runtime import Rows, count_rows, take_rows
 from ._inputs import Table, as_rows, row_index
@@ -15,45 +16,95 @@ from ._inputs import Table, as_rows, row_index
 
 @dataclass
 class Examples:
-    """Rows and their labels, with the index that names the rows to the user."""
+    """Rows that have a known label, with their labels.
+
+    Attributes
+    ----------
+    rows : n rows
+    labels : Labels
+    positions : ndarray of shape (n,)
+        Where each row stood among those given, some of which may have had no known label.
+    row_names : Index of shape (n,)
+        What to call the rows in a message: their numbers in a file, or their index.
+    groups : integer ndarray of shape (n,), optional
+    """
 
     rows: Table
     labels: Labels
-    index: pd.Index
+    positions: np.ndarray
+    row_names: pd.Index
+    groups: np.ndarray | None = None
 
     @classmethod
-    def parse(cls, X: Rows | Dataset, y: Rows | None, names: list[str] | None = None) -> "Examples":
-        """Read the arguments of ``fit``. Given a model's ``names``, other labels follow those."""
+    def parse(cls, X: Rows | Dataset, y: Rows | None, like: Layout | None = None) -> "Examples":
+        """Read the arguments of ``fit``. Labels that ``like`` lacks come after its own."""
         rows = as_rows(X)
-        labels = _own_labels(X) if isinstance(X, Dataset) and y is None else _given_labels(y)
-        if len(labels) != count_rows(rows):
-            raise ValueError(f"X has {count_rows(rows):,} rows, and y has {len(labels):,}.")
-        if names is not None:
-            labels = _align(labels, names, _has_label_columns(X, y))
-        return cls(rows, labels, row_index(rows))
+        positions, row_names = np.arange(count_rows(rows)), row_index(rows)
+        if isinstance(X, Dataset) and _is_default(row_names):
+            row_names = pd.Index(X.row_numbers)
+        if isinstance(X, Dataset) and y is None:
+            # Untagged rows go first, as each would otherwise store an unknown cell for every label.
+            X = copy.copy(X)
+            X.row_numbers = positions
+            X = X.tagged()
+            rows, positions = X.X, X.row_numbers
+        else:
+            y = _in_order_of(rows, y, trust_default=False)
+        labels = labels_of(X, y, like)
+        examples = cls(rows, labels, positions, row_names[positions])
+        kept = np.flatnonzero(labels.unknown.sum(axis=1) < labels.n_labels)
+        if not len(kept):
+            raise ValueError("No row has known labels, so there is nothing to learn from or score.")
+        return examples[kept]
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: np.ndarray) -> "Examples":
-        return Examples(take_rows(self.rows, rows), self.labels[rows], self.index[rows])
-
-    def labelled(self, job: str) -> "Examples":
-        """Leave out the rows whose labels are all unknown. ``job`` is for the error."""
-        kept = np.flatnonzero(self.labels.unknown.sum(axis=1) < self.labels.n_labels)
-        if not len(kept):
-            raise ValueError(f"No row has known labels, so there is nothing to {job}.")
-        return self if len(kept) == len(self) else self[kept]
+        if np.array_equal(rows, np.arange(len(self))):
+            return replace(self)
+        groups = None if self.groups is None else self.groups[rows]
+        parts = self.labels[rows], self.positions[rows], self.row_names[rows]
+        return Examples(take_rows(self.rows, rows), *parts, groups)
 
 
-def known_labels(X: Table, known: Rows, names: list[str]) -> tuple[Labels, Labels]:
+def labels_of(X: Rows | Dataset, y: Rows | None, like: Layout | None = None) -> Labels:
+    """Return y, or a Dataset's own labels. Those that ``like`` lacks come after its own."""
+    if isinstance(X, Dataset) and y is None:
+        labels = _own_labels(X)
+        by_columns = X.layout.tag_separator is None and X.layout.format != "libsvm"
+    elif y is None or isinstance(y, str):
+        raise ValueError(
+            "y must hold each row's labels, as lists of names or 0/1 columns. For a file, pass "
+            "jointlabel.read(path, labels=...) alone."
+        )
+    else:
+        labels = read_tags(y, like=like) if holds_tag_cells(y) else Labels.parse(y)
+        by_columns = isinstance(y, pd.DataFrame) and not holds_name_lists(y)
+        if len(labels) != (n_rows := count_rows(as_rows(X))):
+            raise ValueError(f"X has {n_rows:,} rows, and y has {len(labels):,}.")
+    return labels if like is None else _align(labels, like.label_names, by_columns)
+
+
+def holds_tag_cells(y: Rows | None) -> bool:
+    """Tell whether y is one column of text, such as "billing;refund"."""
+    is_column = isinstance(y, list | tuple) or getattr(y, "ndim", 0) == 1
+    return is_column and any(isinstance(cell, str) for cell in y)  # type: ignore[union-attr]
+
+
+def known_labels(X: Table, known: Rows, like: Layout) -> tuple[Labels, Labels]:
     """Return the known cells of the model's labels, and those of known tags that it lacks."""
-    is_lists = holds_name_lists(known)
-    if is_lists and not any(map(len, known)):
-        known = sparse.csr_array((len(known), len(names)))
-    labels = Examples.parse(X, known, names).labels
-    labels = Labels(labels.matrix, labels.names, partial=labels.partial or is_lists)
-    own, others = labels.split(len(names))
+    known = _in_order_of(X, known, trust_default=True)
+    if isinstance(known, list) and any(isinstance(row, dict) for row in known):
+        known = _settled_cells(known)
+    are_lists = not isinstance(known, Labels) and holds_name_lists(known)
+    lists_tags = are_lists or holds_tag_cells(known)
+    if are_lists and not any(map(len, known)):
+        known = sparse.csr_array((len(known), len(like.label_names)))
+    labels = labels_of(X, known, like)
+    if lists_tags:
+        labels = Labels(labels.on.astype(np.float32), labels.names, partial=True)
+    own, others = labels.split(len(like.label_names))
     if len(used := np.flatnonzero(others.on.sum(axis=0))):
         warnings.warn(
             f"Known tags that the model never saw, such as {others.label_names[used[0]]!r}, were "
@@ -63,43 +114,50 @@ def known_labels(X: Table, known: Rows, names: list[str]) -> tuple[Labels, Label
     return own, others
 
 
-def warn_of_label_column(X: Table, y: Rows | None) -> None:
-    """Warn if the column that the labels came from is still among the features."""
-    sources = getattr(y, "columns", [getattr(y, "name", None)])
-    columns = getattr(X, "columns", ())
-    if leaks := [name for name in sources if isinstance(name, str) and name in columns]:
+def _settled_cells(known: list[object]) -> Rows:
+    """Read rows of ``{tag: True or False}``, among which some may be lists of tags."""
+    rows = [row if isinstance(row, dict) else dict.fromkeys(row, True) for row in known]  # type: ignore[call-overload]
+    if all(value is True for row in rows for value in row.values()):
+        return [list(row) for row in rows]
+    return pd.DataFrame(rows, index=range(len(rows)))
+
+
+def _in_order_of(X: Table, y: Rows | None, trust_default: bool) -> Rows:
+    """Sort a pandas y as X is sorted, if their indexes hold the same keys in another order.
+
+    An index of 0, 1, 2 and so on is often just what a new frame got. Unless ``trust_default``, such
+    a y is paired with X by position, as in scikit-learn.
+    """
+    frames = pd.DataFrame | pd.Series
+    if not (isinstance(X, frames) and isinstance(y, frames)) or X.index.equals(y.index):
+        return y
+    same_keys = len(X) == len(y) and y.index.is_unique and y.index.isin(X.index).all()
+    if not same_keys:
+        return y
+    by_index = trust_default or not _is_default(y.index)
+    if not trust_default and (_is_default(X.index) or not by_index):
         warnings.warn(
-            f"The label column {leaks[0]!r} is also in X, so the model can copy its answers from "
-            "there. Drop it from X.",
+            f"X and y have the same index in another order, and were paired by "
+            f"{'index' if by_index else 'position'}. Pass y.loc[X.index] to pair them by index, or "
+            "y.set_axis(X.index) to pair them by position.",
             stacklevel=4,
         )
+    return y.loc[X.index] if by_index else y
+
+
+def _is_default(index: pd.Index) -> bool:
+    return index.equals(pd.RangeIndex(len(index)))
 
 
 def _own_labels(data: Dataset) -> Labels:
-    if data.Y is None:
+    if (labels := data.labels) is None:
         columns = ", ".join(map(repr, data.layout.label_columns[:3]))
         hint = f": it lacks the training file's {columns}" if columns else ""
         raise ValueError(
             f"The data {data.name!r} has no labels{hint}. Give a tagged file, or name its label "
             "columns with --labels (labels= in Python)."
         )
-    return Labels(Labels.parse(data.Y).matrix, data.label_names)
-
-
-def _given_labels(y: Rows | None) -> Labels:
-    if y is None or isinstance(y, str):
-        raise ValueError(
-            "y must hold each row's labels, as lists of names or 0/1 columns. For a file, pass "
-            "jointlabel.read(path, labels=...) alone."
-        )
-    return Labels.parse(y)
-
-
-def _has_label_columns(X: Rows | Dataset, y: Rows | None) -> bool:
-    """Tell whether each label has a column of its own, rather than its name in a cell."""
-    if isinstance(X, Dataset) and y is None:
-        return X.layout.tag_separator is None and X.layout.format != "libsvm"
-    return isinstance(y, pd.DataFrame) and not holds_name_lists(y)
+    return labels
 
 
 def _align(labels: Labels, names: list[str], by_columns: bool) -> Labels:

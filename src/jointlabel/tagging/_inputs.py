@@ -69,7 +69,7 @@ def layout_of(data: Dataset | None, label_names: list[str], kinds: dict[str, str
             for name, kind in data.layout.column_kinds.items()
             if kinds.get(name) != "ignore"
         }
-        return dataclasses.replace(data.layout, column_kinds=used)
+        return dataclasses.replace(data.layout, column_kinds=used, label_names=label_names)
     return table_layout(label_names, kinds) if kinds else None
 
 
@@ -97,13 +97,3 @@ def as_in_training(X: Table, layout: Layout | None) -> Table:
             typed = typed_column(column, layout.column_kinds[name], layout.conventions[name])
             X.isetitem(place, typed.array)
     return X
-
-
-def aligned_examples(
-    data: Dataset, y: None, names: list[str]
-) -> tuple[Table, np.ndarray, list[str]]:
-    """Return the rows, and dense labels in the model's order, followed by the new names."""
-    from ._examples import Examples
-
-    labels = Examples.parse(data, y, names).labels
-    return data.X, labels.toarray(), labels.label_names[len(names) :]

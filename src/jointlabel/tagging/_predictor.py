@@ -10,11 +10,12 @@ from joblib import effective_n_jobs
 from sklearn.base import clone
 
 from ..data import Features, Layout, TableFeatures
-from ..decisions import Rules
-from ..distributions import Answer, ImpossibleRowError, Question
+from ..decisions import Rules, Thresholds
+from ..distributions import OBJECTIVES, Answer, ImpossibleRowError, Question
 from ..labels import Labels
-from ..models import HeldOut, HoldsOutRows, MultiLabelModel
-from ..runtime import Matrix, count_rows, row_chunks, run_parallel, take_rows
+from ..models import HeldOut, HoldsOutRows, MultiLabelModel, groups_for, make_model
+from ..models.wrappers import Constrained
+from ..runtime import Seed, count_rows, row_chunks, run_parallel, take_rows
 from ._examples import Examples
 from ._inputs import Table, as_in_training, is_numbers
 from ._numbers import NumberFeatures
@@ -26,7 +27,7 @@ _FEWEST_CHUNK_ROWS = 32
 class Query(NamedTuple):
     """The arguments of a model's ``answer`` that are the same for every row."""
 
-    objective: str | None = None
+    objective: str | Thresholds | None = None
     rules: Rules | None = None
     marginals: bool = False
     top_labels: int = 0
@@ -42,9 +43,11 @@ class Predictor:
     layout: Layout | None = None
     n_jobs: int | None = None
 
-    def transform(self, X: Table) -> Matrix:
+    def transform(self, X: Table) -> Table:
         """Return what the model takes for these rows."""
-        return self.features.transform(as_in_training(X, self.layout))
+        rows = as_in_training(X, self.layout)
+        makes_own = _takes_table(self.model) and isinstance(self.features, TableFeatures)
+        return rows if makes_own else self.features.transform(rows)
 
     def answer(
         self,
@@ -88,30 +91,91 @@ class Predictor:
 
 @dataclass
 class Recipe:
-    """What it takes to fit a Predictor, on all the rows or on a fold of them."""
+    """What it takes to fit a Predictor, on all the rows or on a fold of them.
+
+    A model with ``takes_table`` is given the raw rows, and keeps its own ``features_``.
+    """
 
     model: MultiLabelModel
+    rules: Rules | None
     embed: str | os.PathLike[str] | None
-    columns: Mapping[str, str] | None
+    columns: Mapping[str, str]
     feature_names: list[str] | None
+    label_descriptions: Mapping[str, str]
 
-    def fit(self, examples: Examples) -> tuple[Predictor, Matrix, HeldOut]:
-        """Return the Predictor, its training features, and the rows that its model held out."""
-        features = self._new_features(examples.rows).fit(examples.rows)
-        numbers, model = features.transform(examples.rows), clone(self.model)
+    def fit(self, examples: Examples) -> tuple[Predictor, Table, HeldOut]:
+        """Return the Predictor, its model's training input, and the rows that it held out."""
+        X, model, features = examples.rows, self._new_model(), None
+        if is_numbers(X) or not _takes_table(model):
+            features = self._new_features(X).fit(X)
+            X = features.transform(X)
         held_out: HeldOut = []
         with warnings.catch_warnings():
-            # Tagger reports broken rules itself, by the table's own index.
+            # Tagger reports broken rules itself, by the table's own row names.
             warnings.filterwarnings("ignore", "Some training rows")
             if isinstance(model, HoldsOutRows):
-                held_out = model.fit_held_out(numbers, examples.labels)
+                held_out = model.fit_held_out(X, examples.labels, groups=examples.groups)
             else:
-                model.fit(numbers, examples.labels)
-        return Predictor(features, model), numbers, held_out
+                model.fit(X, examples.labels, **groups_for(model.fit, examples.groups))
+        return Predictor(features or _without_rules(model).features_, model), X, held_out
+
+    def _new_model(self) -> MultiLabelModel:
+        model = clone(self.model)
+        settings = ("embed", "columns") if _takes_table(model) else ()
+        for name in (*settings, "label_descriptions"):
+            if getattr(self, name) and hasattr(model, name):
+                model.set_params(**{name: getattr(self, name)})
+        if self.rules is None:
+            return model
+        return Constrained(model, self.rules, objective=plain_objective(model.objective))
 
     def _new_features(self, X: Table) -> TableFeatures | NumberFeatures:
         if not is_numbers(X):
-            return TableFeatures(self.embed, columns=self.columns)
+            return TableFeatures(self.embed, columns=self.columns or None)
         if self.embed is not None or self.columns:
             raise ValueError("Embeddings and column kinds need a table, and this data is numbers.")
         return NumberFeatures(self.feature_names)
+
+
+def new_model(
+    estimator: str | MultiLabelModel, n_labels: int, n_jobs: int | None, random_state: Seed
+) -> MultiLabelModel:
+    """Return an unfitted model, with the cores and the seed unless it has its own."""
+    if isinstance(estimator, str):
+        model = make_model(estimator)
+    elif isinstance(estimator, MultiLabelModel):
+        model = clone(estimator)
+    else:
+        raise ValueError(
+            "estimator must be a method's name or one of jointlabel's models, such as "
+            f"'maxent' or MaxEnt(LogisticRegression()); got {estimator!r}."
+        )
+    for name, value in {"n_jobs": n_jobs, "random_state": random_state}.items():
+        if hasattr(model, name) and (isinstance(estimator, str) or getattr(model, name) is None):
+            model.set_params(**{name: value})
+    # auto hands very many labels to another method, which wants other features.
+    return model.for_labels(n_labels) if hasattr(model, "for_labels") else model
+
+
+def require_joint(model: MultiLabelModel, job: str) -> None:
+    """Raise ``ValueError`` unless the model has a distribution over label sets."""
+    if not hasattr(model, "predict_joint"):
+        raise ValueError(
+            f"{job} needs a distribution over label sets, and {type(model).__name__} has none. "
+            "Use a method that has one, such as auto or maxent."
+        )
+
+
+def plain_objective(objective: str | None) -> str:
+    """Return an objective that needs no tuned thresholds."""
+    return objective if objective in OBJECTIVES else "exact_match"
+
+
+def _without_rules(model: MultiLabelModel) -> MultiLabelModel:
+    return (
+        getattr(model, "estimator_", model.estimator) if isinstance(model, Constrained) else model
+    )
+
+
+def _takes_table(model: MultiLabelModel) -> bool:
+    return getattr(_without_rules(model), "takes_table", False)

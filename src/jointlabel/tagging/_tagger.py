@@ -1,46 +1,53 @@
 """The model that ``jointlabel train`` saves. Each command is one of its methods."""
 
 import dataclasses
-import math
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..data import Dataset, Layout, match_columns, read
-from ..decisions import Rules, Triage
-from ..distributions import OBJECTIVES, Answer, ImpossibleRowError, LabelDistribution, Question
+from ..data import Dataset, LabelSpec, Layout, match_columns, read
+from ..decisions import F1_OBJECTIVES, Rules, TagTriage, Thresholds, Triage, decision_rule
+from ..distributions import OBJECTIVES, Answer, LabelDistribution, Question
 from ..labels import Labels
-from ..models import METHODS, MultiLabelModel, make_model
-from ..models.wrappers import Constrained
+from ..metrics import label_propensities
+from ..models import METHODS, HeldOut, MultiLabelModel
 from ..runtime import Rows, Seed, check_choice, check_number
-from ..splits import make_folds
 from ._audit import suspects
-from ._columns import as_columns
-from ._evaluation import evaluation
-from ._examples import Examples, known_labels, warn_of_label_column
+from ._cluster import is_lazy, tag_lazily
+from ._evaluation import confidence_scores, evaluation, held_out_scores, unseen
+from ._examples import Examples
 from ._explanation import feature_spreads, strongest_features
-from ._files import Source, tag_file
+from ._files import Source
 from ._held_out import (
     Trial,
     commonest_set,
-    share_with_set,
-    try_on_folds,
+    is_right,
+    try_on_every_row,
     try_on_own_rows,
     try_on_validation,
 )
-from ._inputs import Table, as_rows, is_numbers, layout_of, refuse_lone_row, row_index
-from ._predictor import Predictor, Query, Recipe
-
-LabelSpec: TypeAlias = str | int | Sequence[str] | None
-_MOST_SHOWN = 5
+from ._inputs import Table, as_in_training, as_rows, layout_of, refuse_lone_row, row_index
+from ._job import FileJob, Job
+from ._parts import is_many_files, tag_parts
+from ._predictor import Predictor, Query, Recipe, new_model, require_joint
+from ._review import BatchWatch, Guard, Review
+from .checks._blanks import essential_columns
+from .checks._messages import (
+    warn_of_broken_rules,
+    warn_of_trained_rows,
+    warn_of_unseen,
+    warn_of_weak_model,
+)
+from .checks._screening import Screened, screen
+from .checks._trained_rows import fresh_validation_rows, training_fingerprints, was_trained_on
+from .familiarity import Familiarity
 
 
 def _has_joint(tagger: "Tagger") -> bool:
@@ -60,11 +67,12 @@ class Tagger(MultiLabelModel):
         Both as in ``TableFeatures``.
     rules : Rules, optional
         Every answer obeys them. Training rows that break one are reported.
-    objective : {"exact_match", "hamming", "f1"}, optional
+    objective : {"exact_match", "hamming", "f1", "micro_f1", "macro_f1"}, optional
         The score that predictions serve; by default, the model's own. It may change after fitting.
+        The last two cut each tag at a threshold that is tuned on the held-out rows.
     hold_out : bool, default=True
         Whether ``fit`` also scores the method on held-out rows, which triage needs. That takes up
-        to five more fits, or none for "auto". The final model always learns from every row.
+        to five more fits, or none for "auto". The final model is the same either way.
     n_jobs : int, optional
     random_state : int, RandomState or None, default=0
         Seeds the folds, and a model that has no seed of its own.
@@ -78,11 +86,21 @@ class Tagger(MultiLabelModel):
     n_rows_ : int
         The number of rows that it learnt from.
     held_out_ : dict or None
-        ``exact_match`` on a number of held-out ``rows``, for an ``objective``, and the
-        ``baseline_exact_match`` of always giving the commonest set. ``source`` is "folds", "method"
-        (the model's own folds) or "validation". Only the last measures the final model itself.
+        ``exact_match``, ``micro_f1`` and ``macro_f1`` on a number of held-out ``rows``, for an
+        ``objective``; the ``baseline_exact_match`` of always giving the commonest set; and the
+        scores of the ``weakest_labels``. ``source`` is "folds", "method" (the model's own folds) or
+        "validation". Only the last measures the final model itself.
     triage_ : Triage or None
-        Fitted on those rows.
+    tag_triage_ : TagTriage or None
+    thresholds_ : dict of str to ndarray of shape (L,), or None
+        These three are fitted on the held-out rows: for a target accuracy, for a target precision,
+        and for the objectives "micro_f1" and "macro_f1".
+    copies_ : dict or None
+        The number of ``rows`` that repeat another, the ``n_disagreeing`` sets of copies whose tags
+        differ, and the rows of up to 1,000 such sets in ``disagreeing``.
+    leaks_ : dict or None
+        The ``columns`` that seem to give the tags away, and the held-out ``exact_match_without``
+        them. None if there are no such columns.
     """
 
     def __init__(
@@ -112,43 +130,62 @@ class Tagger(MultiLabelModel):
         y: Rows | None = None,
         *,
         validation: Dataset | tuple[Rows, Rows] | None = None,
+        groups: str | Rows | None = None,
     ) -> Self:
-        """Learn from tagged rows. Rows whose labels are all unknown are left out.
+        """Learn from tagged rows, and warn of anything that would make the score untrue.
+
+        Rows whose labels are all unknown are left out. Copies with the same tags count once.
 
         Parameters
         ----------
         X : result of ``jointlabel.read``, DataFrame, list of texts, or numeric matrix
-        y : n lists of label names, or 0/1 columns of shape (n, L)
+        y : n lists of label names, n cells such as "a;b", or 0/1 columns of shape (n, L)
             Not needed with the result of ``jointlabel.read``.
         validation : result of ``jointlabel.read``, or a pair (X, y), optional
             Further tagged rows, never trained on, that give the score and the triage thresholds.
+        groups : str or array of shape (n,), optional
+            Rows that share a value stay on one side of every split, as copies do. A column that is
+            named here is no feature.
 
         Returns
         -------
         self
         """
         self.__dict__.pop("classes_", None)
-        examples, recipe = self._prepare(X, y)
-        names = examples.labels.label_names
+        screened, recipe = self._prepare(X, y, groups)
+        examples = screened.distinct()
+        self.label_names_, self.n_rows_ = examples.labels.label_names, len(screened.examples)
+        data = X if isinstance(X, Dataset) and y is None else None
+        self._layout = layout_of(data, self.label_names_, screened.kinds or {})
+        fresh = None
         if validation is not None:
             X_more, y_more = validation if isinstance(validation, tuple) else (validation, None)
-            more = Examples.parse(X_more, y_more, names)
-        predictor, numbers, held_out = recipe.fit(examples)
+            more = Examples.parse(X_more, y_more, self._names_and_layout())
+            fresh = fresh_validation_rows(screened, more, groups)
+            warn_of_unseen(unseen(fresh.labels, len(self.label_names_)))
+
+        predictor, inputs, held_out = recipe.fit(examples)
         self.features_, self.estimator_ = predictor.features, predictor.model
-        self.label_names_, self.n_rows_ = names, len(examples)
-        data = X if isinstance(X, Dataset) and y is None else None
-        self._layout = layout_of(data, names, getattr(self.features_, "column_kinds_", {}))
-        self._spreads = feature_spreads(numbers)
-        self._baseline = commonest_set(examples.labels)
-        del numbers
-        query, trial = Query(self.objective), None
-        if validation is not None:
-            trial = try_on_validation(self._predictor(), more, query)
-        elif self.hold_out:
-            trial = try_on_own_rows(recipe, examples, held_out, query, self.random_state)
+        self._spreads = (
+            None if inputs is examples.rows and screened.kinds else feature_spreads(inputs)
+        )
+        del inputs
+        self._remember_rows(screened, examples)
+        trial = self._try(recipe, examples, predictor, held_out, fresh)
         self._record(trial)
-        self.classes_ = np.tile([0, 1], (len(names), 1))
+        self._report_leaks(screened, recipe, examples, fresh)
+        self.classes_ = np.tile([0, 1], (len(self.label_names_), 1))
         return self
+
+    @property
+    def input_columns(self) -> dict[str, str]:
+        """The columns that a row must have, each with its kind."""
+        if (kinds := self._kinds()) is None:
+            names = self._layout.columns if self._layout else self.features_.get_feature_names_out()
+            return dict.fromkeys(
+                map(str, names or self.features_.get_feature_names_out()), "number"
+            )
+        return {name: kind for name, kind in kinds.items() if kind != "ignore"}
 
     @available_if(_has_joint)
     def predict_joint(self, X: Rows | Dataset) -> LabelDistribution:
@@ -170,26 +207,43 @@ class Tagger(MultiLabelModel):
         X: Rows | Dataset,
         *,
         target_accuracy: float | None = None,
+        target_precision: float | None = None,
         probabilities: bool = False,
         runners_up: int = 0,
+        top: int = 0,
         known: Rows | None = None,
         rules: Rules | None = None,
+        thresholds: Mapping[str, float] | None = None,
+        forbid: Iterable[str] = (),
     ) -> pd.DataFrame:
         """Return the columns that ``jointlabel predict`` adds, with X's index.
+
+        It warns if the rows as a whole are unlike those of training.
 
         Parameters
         ----------
         X : rows, as in ``fit``
+            A Dask DataFrame gives a lazy one.
         target_accuracy : float, optional
-            Adds ``needs_review``, so that the other rows are wholly right this often.
+            Adds ``needs_review`` and ``review_reason``, so that the other rows are wholly right
+            this often. A row unlike the training rows needs review whatever its confidence.
+        target_precision : float, optional
+            Adds ``sure_labels``, which are right this often, and ``labels_to_review``.
         probabilities : bool, default=False
             Adds ``probability_LABEL`` for each label.
         runners_up : int, default=0
             Adds this many pairs of ``runner_up_N`` and ``runner_up_N_confidence``.
+        top : int, default=0
+            Adds this many pairs of ``top_N`` and ``top_N_probability``: the likeliest single tags.
         known : n lists of names, or cells of shape (n, L) with NaN where unknown, optional
-            Tags that are settled already. A list leaves the tags that it does not name open.
+            Tags that are settled already. A list leaves the tags that it does not name open. In its
+            place, a dict such as ``{"refund": False}`` can rule a tag out.
         rules : Rules, optional
             To obey as well as those of training.
+        thresholds : dict of str to float, optional
+            Gives each of these tags just when its probability is above the number.
+        forbid : list of str, optional
+            Tags never to give.
 
         Returns
         -------
@@ -197,9 +251,39 @@ class Tagger(MultiLabelModel):
             With ``predicted_labels`` as text, and ``confidence``: the probability of that whole
             set, or NaN if the method has no joint.
         """
-        X = self._check_rows(X)
-        query = Query(self.objective, rules, probabilities, runners_up=runners_up)
-        return self._tag(query, self._threshold(target_accuracy, query, known), X, known)
+        job = self._job(
+            known is not None,
+            target_accuracy=target_accuracy,
+            target_precision=target_precision,
+            probabilities=probabilities,
+            runners_up=runners_up,
+            top=top,
+            rules=rules,
+            thresholds=thresholds,
+            forbid=forbid,
+        )
+        if is_lazy(X):
+            return tag_lazily(job.frame, X, known)
+        rows = self._check_rows(X)
+        columns = job.frame(rows, known)
+        BatchWatch(job.guard).add(rows).warn()
+        return columns
+
+    def tag_records(
+        self, X: Rows | Dataset, *, known: Rows | None = None, **options: Any
+    ) -> list[dict[str, Any]]:
+        """Return what ``tag`` does as one dict a row, ready for JSON, with tags as lists.
+
+        Parameters
+        ----------
+        X, known, **options
+            As in ``tag``.
+
+        Returns
+        -------
+        list of n dicts
+        """
+        return self._job(known is not None, **options).records(self._check_rows(X), known)
 
     def tag_file(
         self,
@@ -207,22 +291,31 @@ class Tagger(MultiLabelModel):
         output: Source,
         *,
         target_accuracy: float | None = None,
+        target_precision: float | None = None,
         probabilities: bool = False,
         runners_up: int = 0,
+        top: int = 0,
         known: bool = False,
         rules: Rules | None = None,
+        thresholds: Mapping[str, float] | None = None,
+        forbid: Iterable[str] = (),
         labels: LabelSpec = None,
         prefix: str = "",
+        escape_formulas: bool = True,
+        n_jobs: int | None = None,
+        scheduler: str | None = None,
         **reading: Any,
     ) -> dict[str, int]:
-        """Copy a file's rows to another, with the columns of ``tag`` added, in bounded memory.
+        """Copy a file to another, with the columns of ``tag`` added, in bounded memory.
 
         Parameters
         ----------
         source : str or path
+            A file, or a folder or a pattern such as "new/*.parquet" for many.
         output : str or path
             Its ending chooses CSV, TSV, Excel, Parquet or JSON Lines. It appears only when whole.
-        target_accuracy, probabilities, runners_up, rules
+            For many files it is a folder, and a second run writes only those that it lacks.
+        target_accuracy, target_precision, probabilities, runners_up, top, rules, thresholds, forbid
             As in ``tag``.
         known : bool, default=False
             Whether to keep the tags, and the written noes, in the file's label columns.
@@ -230,21 +323,42 @@ class Tagger(MultiLabelModel):
             Those columns, where they differ from training.
         prefix : str, default=""
             Starts the name of each new column. A name that the file has already is an error.
+        escape_formulas : bool, default=True
+            Whether a CSV cell that a spreadsheet would run gets a leading apostrophe.
+        n_jobs : int, optional
+            The number of cores for each file.
+        scheduler : str, optional
+            The address of a Dask scheduler, whose workers then share the files. They must see the
+            same paths.
         **reading
             The options of ``jointlabel.read``.
 
         Returns
         -------
         dict
-            The number of ``rows`` and, given a target, how many have ``needs_review``.
+            The number of ``rows`` tagged and, given a target, how many have ``needs_review``. For
+            many files, also the ``parts`` written and the ``parts_kept`` from an earlier run.
         """
-        check_is_fitted(self)
-        query = Query(self.objective, rules, probabilities, runners_up=runners_up)
-        tag = partial(self._tag, query, self._threshold(target_accuracy, query, known or None))
-        layout = self._layout_for(source, labels, reading)
-        return tag_file(
-            tag, layout, source, output, labels=labels, known=known, prefix=prefix, reading=reading
+        job = self._job(
+            known,
+            target_accuracy=target_accuracy,
+            target_precision=target_precision,
+            probabilities=probabilities,
+            runners_up=runners_up,
+            top=top,
+            rules=rules,
+            thresholds=thresholds,
+            forbid=forbid,
         )
+        has_layout = self._layout is not None
+        on_file = FileJob(job, has_layout, labels, known, prefix, escape_formulas, reading)
+        if is_many_files(source):
+            return tag_parts(partial(on_file, n_jobs=n_jobs), source, output, on_file, scheduler)
+        if scheduler is not None:
+            raise ValueError(
+                f"A scheduler shares out many files, and {source} is one. Give a folder."
+            )
+        return on_file(source, output, n_jobs)
 
     def read(self, source: Source, labels: LabelSpec = None, **reading: Any) -> Dataset:
         """Read a file in the way that the training file was read.
@@ -261,7 +375,7 @@ class Tagger(MultiLabelModel):
         check_is_fitted(self)
         data = read(source, labels, like=self._layout, **reading)
         # A model fitted in Python knows no label columns, but may find its labels' own names.
-        unlabelled = labels is None and data.Y is None
+        unlabelled = labels is None and data.known_tags is None
         if unlabelled and None not in match_columns(self.label_names_, data.feature_names):
             return read(source, self.label_names_, like=self._layout, **reading)
         return data
@@ -280,14 +394,31 @@ class Tagger(MultiLabelModel):
             ``rows``, the metrics of ``jointlabel.score``, ``baseline_exact_match``, each label's
             scores in ``labels``, and the rows of each of the ``unseen_labels``. With a joint, also
             ``calibration_error`` and ``triage``: what each target's threshold does on these rows.
+            ``rows_left_out`` had no known label. ``rows_trained_on`` are copies of training rows,
+            and ``exact_match_on_new_rows`` is the score without them.
         """
         check_is_fitted(self)
-        examples = Examples.parse(X, y, self.label_names_).labelled("score")
-        query = Query(self.objective, marginals=True)
-        seen, _ = examples.labels.split(len(self.label_names_))
-        answer = self._predictor().answer(examples.rows, query, truth=seen)
-        triage = self.triage_ if self._thresholds_apply(query) else None
-        return evaluation(examples.labels, answer, self._baseline, triage)
+        examples = Examples.parse(X, y, self._names_and_layout())
+        rows, truth, job = examples.rows, examples.labels, self._job(False, probabilities=True)
+        answer = job.predictor.answer(rows, job.query, truth=truth.split(len(self.label_names_))[0])
+        propensities = None
+        if self._label_counts is not None:
+            counts = np.pad(self._label_counts, (0, truth.n_labels - len(self.label_names_)))
+            propensities = label_propensities(counts, self.n_rows_)
+        report = evaluation(truth, answer, self._baseline, propensities)
+        triage = self.triage_ if self._is_as_measured() else None
+        report |= confidence_scores(truth, answer, triage, job.guard.reasons(rows) != "")
+        report["rows_left_out"] = len(row_index(as_rows(X))) - len(examples)
+        if self._fingerprints is not None:
+            as_read = as_in_training(rows, self._layout)
+            is_new = ~was_trained_on(as_read, self._kinds(), self._fingerprints)
+            right = is_right(truth, answer.sets)[is_new]
+            report["rows_trained_on"] = int((~is_new).sum())
+            report["exact_match_on_new_rows"] = float(right.mean()) if len(right) else None
+        warn_of_unseen(report["unseen_labels"])
+        warn_of_trained_rows(report, self.held_out_, getattr(self, "n_rows_", None))
+        BatchWatch(job.guard).add(rows).warn()
+        return report
 
     def explain(self, top: int = 10) -> pd.DataFrame:
         """List each label's strongest words or features, if the model has linear weights.
@@ -309,12 +440,19 @@ class Tagger(MultiLabelModel):
         names = self.features_.get_feature_names_out()
         return strongest_features(self.estimator_, names, self._spreads, top)
 
-    def audit(self, X: Rows | Dataset, y: Rows | None = None, *, cv: int = 5) -> pd.DataFrame:
+    def audit(
+        self,
+        X: Rows | Dataset,
+        y: Rows | None = None,
+        *,
+        cv: int = 5,
+        groups: str | Rows | None = None,
+    ) -> pd.DataFrame:
         """List the rows that are probably mis-tagged. This needs no fit, and changes nothing.
 
         Parameters
         ----------
-        X, y : as in ``fit``
+        X, y, groups : as in ``fit``
         cv : int, default=5
             The number of folds. Each is judged by a model trained on the others.
 
@@ -326,138 +464,202 @@ class Tagger(MultiLabelModel):
             ``confidence * log(confidence / given_probability)``.
         """
         check_number("cv", cv, 2, integer=True)
-        examples, recipe = self._prepare(X, y)
-        _require_joint(recipe.model, "An audit")
-        if len(examples) < cv:
-            raise ValueError(f"An audit in {cv} folds needs {cv} tagged rows; got {len(examples)}.")
-        folds = make_folds(len(examples), cv, random_state=self.random_state)
-        trial = try_on_folds(recipe, examples, folds, Query(self.objective))
-        return suspects(trial, X.layout.tag_separator if isinstance(X, Dataset) else None)
+        screened, recipe = self._prepare(X, y, groups)
+        require_joint(recipe.model, "An audit")
+        if (n_rows := len(screened.examples)) < cv:
+            raise ValueError(f"An audit in {cv} folds needs {cv} tagged rows; got {n_rows}.")
+        screened.warn_of_leaks(" The audit can miss wrong tags that it repeats.")
+        trial = try_on_every_row(recipe, screened.examples, cv, self.objective, self.random_state)
+        separator = X.layout.tag_separator if isinstance(X, Dataset) else None
+        return suspects(trial, separator, row_index(as_rows(X)))
 
-    def _prepare(self, X: Rows | Dataset, y: Rows | None) -> tuple[Examples, Recipe]:
-        """Report what is wrong with tagged rows, and return them with the way to learn them."""
-        examples = Examples.parse(X, y)
-        warn_of_label_column(examples.rows, y)
-        if isinstance(self.rules, Rules):
-            _warn_of_broken_rules(self.rules, examples)
-        feature_names = X.feature_names if isinstance(X, Dataset) else None
-        recipe = Recipe(self._new_model(), self.embed, self.columns, feature_names)
-        return examples.labelled("learn from"), recipe
-
-    def _new_model(self) -> MultiLabelModel:
-        if isinstance(self.estimator, str):
-            model = make_model(self.estimator)
-        elif isinstance(self.estimator, MultiLabelModel):
-            model = clone(self.estimator)
-        else:
-            raise ValueError(
-                "estimator must be a method's name or one of jointlabel's models, such as "
-                f"'maxent' or MaxEnt(LogisticRegression()); got {self.estimator!r}."
-            )
-        for name in ("n_jobs", "random_state"):
-            unset = isinstance(self.estimator, str) or getattr(model, name, 0) is None
-            if unset and hasattr(model, name):
-                model.set_params(**{name: getattr(self, name)})
+    def _prepare(
+        self, X: Rows | Dataset, y: Rows | None, groups: str | Rows | None
+    ) -> tuple[Screened, Recipe]:
+        """Look tagged rows over, and return them with the way to learn them."""
+        screened = screen(X, y, groups=groups, columns=self.columns)
+        examples = screened.examples
+        model = new_model(self.estimator, examples.labels.n_labels, self.n_jobs, self.random_state)
         self._check_objective(model)
-        if self.rules is None:
-            return model
-        _require_joint(model, "Obeying rules")
-        return Constrained(model, self.rules, objective=model.objective)
+        descriptions = X.label_descriptions if isinstance(X, Dataset) else {}
+        if descriptions and hasattr(model, "label_descriptions"):
+            # Such a model can offer a tag that no row has.
+            names = dict.fromkeys([*examples.labels.label_names, *descriptions])
+            examples.labels = examples.labels.align(list(names))
+        if self.rules is not None:
+            require_joint(model, "Obeying rules")
+        if isinstance(self.rules, Rules):
+            warn_of_broken_rules(self.rules, examples)
+        columns = {**(self.columns or {}), **dict.fromkeys(screened.set_aside, "ignore")}
+        feature_names = X.feature_names if isinstance(X, Dataset) else None
+        return screened, Recipe(model, self.rules, self.embed, columns, feature_names, descriptions)
+
+    def _remember_rows(self, screened: Screened, examples: Examples) -> None:
+        """Keep what it takes to compare new rows with those of training."""
+        self._baseline = commonest_set(examples.labels)
+        self._label_counts: np.ndarray | None = screened.examples.labels.on.sum(axis=0)
+        self.copies_: dict[str, Any] | None = screened.describe_copies()
+        self._essential_columns: list[str] = []
+        if kinds := self._kinds():
+            self.features_.ignored_ |= screened.set_aside
+            predictor = self._predictor()
+            self._essential_columns = essential_columns(
+                predictor, examples.rows, kinds, screened.leaks
+            )
+        self._fingerprints: np.ndarray | None = training_fingerprints(screened, kinds)
+        self._familiarity: Familiarity | None = Familiarity.fit(
+            examples.rows, kinds, examples.groups
+        )
+
+    def _try(
+        self,
+        recipe: Recipe,
+        examples: Examples,
+        predictor: Predictor,
+        held_out: HeldOut,
+        validation: Examples | None,
+    ) -> Trial | None:
+        """Answer held-out rows, if the settings ask for a score or need one."""
+        objective = self._objective()
+        needs_thresholds = objective in F1_OBJECTIVES
+        if not needs_thresholds:
+            objective = self.objective
+        if validation is not None:
+            predictor = dataclasses.replace(predictor, layout=self._layout)
+            return try_on_validation(predictor, validation, objective)
+        if not (self.hold_out or needs_thresholds):
+            return None
+        trial = try_on_own_rows(recipe, examples, held_out, objective, self.random_state)
+        if trial is None and needs_thresholds:
+            raise ValueError(f"The objective {objective} needs ten or more fully tagged rows.")
+        return trial
 
     def _record(self, trial: Trial | None) -> None:
         self.held_out_: dict[str, Any] | None = None
         self.triage_: Triage | None = None
+        self.tag_triage_: TagTriage | None = None
+        self.thresholds_ = trial.thresholds if trial else None
         if trial is None:
             return
-        right = trial.is_right()
-        self.held_out_ = {
-            "source": trial.source,
-            "rows": len(right),
-            "exact_match": float(right.mean()),
-            "baseline_exact_match": share_with_set(trial.examples.labels, self._baseline),
-            "objective": self._objective(),
-        }
+        self.held_out_ = held_out_scores(trial, self._baseline) | {"objective": self._objective()}
+        warn_of_weak_model(self.held_out_)
+        groups, (own, _) = (
+            trial.examples.groups,
+            trial.examples.labels.split(len(self.label_names_)),
+        )
+        self.tag_triage_ = TagTriage().fit(trial.answer, own, groups)
         if hasattr(self.estimator_, "predict_joint"):
-            self.triage_ = Triage().fit(trial.answer.confidence, right)
+            self.triage_ = Triage().fit(trial.answer.confidence, trial.is_right(), groups)
 
-    def _tag(
-        self, query: Query, threshold: float | None, X: Table, known: Rows | None
-    ) -> pd.DataFrame:
-        names, index = self.label_names_, row_index(X)
-        own, kept = (None, None) if known is None else known_labels(X, known, names)
-        try:
-            answer = self._predictor().answer(X, query, own)
-        except ImpossibleRowError as error:
-            rows = known.index if isinstance(known, pd.DataFrame) and is_numbers(X) else index
-            raise ValueError(
-                f"The known tags of row {rows[error.row]} break the model's rules or limits. "
-                "Correct that row, or the rules."
-            ) from None
-        separator = self._layout.tag_separator if self._layout else None
-        return as_columns(answer, names, kept, separator, threshold).set_axis(index)
+    def _report_leaks(
+        self, screened: Screened, recipe: Recipe, examples: Examples, validation: Examples | None
+    ) -> None:
+        """Warn of the columns that give the tags away, with the score of a fit without them."""
+        self.leaks_: dict[str, Any] | None = None
+        if not screened.leaks:
+            return
+        self.leaks_, evidence = {"columns": screened.leaks, "exact_match_without": None}, ""
+        if self.held_out_ and set(self.input_columns) - set(screened.leaks):
+            columns = {**recipe.columns, **dict.fromkeys(screened.leaks, "ignore")}
+            recipe = dataclasses.replace(recipe, columns=columns)
+            predictor, _, held_out = recipe.fit(examples)
+            if trial := self._try(recipe, examples, predictor, held_out, validation):
+                self.leaks_["exact_match_without"] = without = float(trial.is_right().mean())
+                evidence = (
+                    f" Without, the exact match is {without:.1%} in place of "
+                    f"{self.held_out_['exact_match']:.1%}."
+                )
+        screened.warn_of_leaks(evidence)
 
-    def _threshold(self, target: float | None, query: Query, known: object) -> float | None:
-        """Check that the model can answer, and return the lowest confidence to accept."""
-        check_number("runners_up", query.runners_up, 0, integer=True)
-        jobs = {
-            "A target accuracy": target is not None,
-            "Listing runners-up": query.runners_up,
-            "Using known tags": known is not None,
-            "Obeying rules": query.rules is not None,
+    def _job(
+        self,
+        has_known: bool,
+        *,
+        target_accuracy: float | None = None,
+        target_precision: float | None = None,
+        probabilities: bool = False,
+        runners_up: int = 0,
+        top: int = 0,
+        rules: Rules | None = None,
+        thresholds: Mapping[str, float] | None = None,
+        forbid: Iterable[str] = (),
+    ) -> Job:
+        """Check that the model can serve the options of ``tag``, and return the way to do so."""
+        check_is_fitted(self)
+        check_number("runners_up", runners_up, 0, integer=True)
+        check_number("top", top, 0, integer=True)
+        needs_joint = {
+            "A target accuracy": target_accuracy is not None,
+            "Listing runners-up": runners_up,
+            "Using known tags": has_known,
+            "Obeying rules": rules is not None,
         }
-        for job in filter(jobs.get, jobs):
-            _require_joint(self.estimator_, job)
-        if target is None:
-            return None
-        check_number("The target accuracy, a share such as 0.9,", target, 0, 1, exclusive=True)
-        if self.triage_ is None:
-            raise ValueError(
-                "A target accuracy needs held-out results, and this model has none. Make it with "
-                "`jointlabel train` or Tagger, on ten rows or more, and leave the hold-out on."
-            )
-        if not self._thresholds_apply(query):
-            raise ValueError(
-                "The thresholds for a target accuracy were measured without these rules or this "
-                "objective, so they would promise nothing. Give those in training instead."
-            )
-        threshold = self.triage_.threshold(target)
-        if math.isinf(threshold):
-            warnings.warn(
-                f"The {self.triage_.n_rows_:,} held-out rows cannot support an accuracy of "
-                f"{100 * target:g}%, so every row needs review. Lower the target, or train on more "
-                "rows.",
-                stacklevel=3,
-            )
-        elif known is not None:
-            message = (
-                "The target accuracy was measured on rows with no known tags, and holds for those."
-            )
-            warnings.warn(message, stacklevel=3)
-        return threshold
+        for need in filter(needs_joint.get, needs_joint):
+            require_joint(self.estimator_, need)
+        guard = Guard(self._familiarity, self._essential_columns, self._layout)
+        review = None
+        if target_accuracy is not None or target_precision is not None:
+            if self.held_out_ and (rules or thresholds or forbid or not self._is_as_measured()):
+                raise ValueError(
+                    "The thresholds for a target were measured without these rules, thresholds or "
+                    "objective, so they would promise nothing. Give those in training instead."
+                )
+            review = Review(self.triage_, target_accuracy, self.tag_triage_, target_precision)
+            if has_known:
+                message = "The target was measured on rows with no known tags, and holds for those."
+                warnings.warn(message, stacklevel=3)
+        marginals = probabilities or target_precision is not None
+        query = Query(self._decision(None, thresholds, forbid), rules, marginals, top, runners_up)
+        return Job(self._predictor(), self._names_and_layout(), query, probabilities, guard, review)
 
-    def _thresholds_apply(self, query: Query) -> bool:
-        measured = (self.held_out_ or {}).get("objective")
-        return query.rules is None and self._objective() == measured
+    def _decision(
+        self,
+        objective: str | Thresholds | None,
+        thresholds: Mapping[str, float] | None = None,
+        forbid: Iterable[str] = (),
+    ) -> str | Thresholds | None:
+        """Return how the model is to choose each row's set, or None for its own way."""
+        if isinstance(objective, Thresholds):
+            return objective
+        self._check_objective(self.estimator_)
+        objective = objective or self.objective
+        served = objective or self._objective() or "exact_match"
+        rule = decision_rule(served, self.label_names_, self.thresholds_, thresholds, forbid)
+        return objective if isinstance(rule, str) else rule
 
-    def _layout_for(self, source: Source, labels: LabelSpec, reading: dict[str, Any]) -> Layout:
-        # A model that was fitted on a bare matrix takes the file's columns as they come.
-        layout = self._layout or read(source, labels or False, **reading).layout
-        return dataclasses.replace(layout, label_names=self.label_names_)
+    def _check_objective(self, model: MultiLabelModel) -> None:
+        check_choice("objective", self.objective, (*OBJECTIVES, *F1_OBJECTIVES, None))
+        if self.objective in OBJECTIVES:
+            require_joint(model, "Choosing an objective")
+
+    def _objective(self) -> str | None:
+        return self.objective or getattr(self.estimator_, "objective", None)
+
+    def _is_as_measured(self) -> bool:
+        """Tell whether the objective is still the one that the held-out rows were answered for."""
+        return self._objective() == (self.held_out_ or {}).get("objective")
+
+    def _kinds(self) -> dict[str, str] | None:
+        return getattr(self.features_, "column_kinds_", None)
+
+    def _names_and_layout(self) -> Layout:
+        return self._layout or Layout("table", self.label_names_)
 
     def _predictor(self) -> Predictor:
-        self._check_objective(self.estimator_)
         return Predictor(self.features_, self.estimator_, self._layout, self.n_jobs)
+
+    # What MultiLabelModel asks of a subclass.
 
     def _answer_rows(
         self,
         X: Table,
         question: Question,
         known: Labels | None = None,
-        objective: str | None = None,
+        objective: str | Thresholds | None = None,
         rules: Rules | None = None,
     ) -> Answer:
         wanted = question.marginals, question.top_labels, question.runners_up
-        query = Query(objective or self.objective, rules, *wanted)
+        query = Query(self._decision(objective), rules, *wanted)
         return self._predictor().answer(X, query, known, question.truth)
 
     def _fit(self, X: Table, Y: Rows, sample_weight: np.ndarray | None) -> None:
@@ -468,33 +670,8 @@ class Tagger(MultiLabelModel):
 
     def _check_rows(self, X: Rows | Dataset) -> Table:
         check_is_fitted(self)
-        refuse_lone_row(X, getattr(self.features_, "column_kinds_", ()))
+        refuse_lone_row(X, self._kinds() or ())
         return as_rows(X)
-
-    def _check_objective(self, model: MultiLabelModel) -> None:
-        if self.objective is not None:
-            check_choice("objective", self.objective, OBJECTIVES)
-            _require_joint(model, "Choosing an objective")
-
-    def _objective(self) -> str | None:
-        return self.objective or getattr(self.estimator_, "objective", None)
 
     def _needs_numbers(self) -> bool:
         return False
-
-
-def _require_joint(model: MultiLabelModel, job: str) -> None:
-    if not hasattr(model, "predict_joint"):
-        raise ValueError(
-            f"{job} needs a distribution over label sets, and {type(model).__name__} has none. "
-            "Use a method that has one, such as auto or maxent."
-        )
-
-
-def _warn_of_broken_rules(rules: Rules, examples: Examples) -> None:
-    labels = examples.labels
-    for rule, rows in rules.violations(labels.matrix, labels.label_names).items():
-        shown = ", ".join(map(str, examples.index[rows[:_MOST_SHOWN]]))
-        more = f" and {len(rows) - _MOST_SHOWN:,} more" if len(rows) > _MOST_SHOWN else ""
-        place = f"row{'s' * (len(rows) > 1)} {shown}{more}"
-        warnings.warn(f"The training tags break the rule {rule} in {place}.", stacklevel=4)

@@ -1,26 +1,33 @@
 """``jointlabel audit``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ...runtime import check_number
+from ...runtime import check_number, check_output
 from .._console import show, show_json, show_table
 from .._models import (
     AsJson,
     Columns,
     Embed,
+    EscapeFormulas,
+    Groups,
     Jobs,
     Method,
     Prefix,
     Seed,
-    check_output,
     count,
     new_tagger,
-    own_cells,
+    show_left_out,
 )
 from .._options import Data, Labels, with_reading_flags
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from ...data import Dataset
 
 _EXCERPT = 70
 
@@ -38,7 +45,9 @@ def command(
     embed: Embed = None,
     columns: Columns = None,
     folds: Annotated[int, typer.Option(metavar="K", help="The number of folds.")] = 5,
+    groups: Groups = None,
     prefix: Prefix = "",
+    escape_formulas: EscapeFormulas = True,
     seed: Seed = 0,
     jobs: Jobs = 1,
     as_json: AsJson = False,
@@ -49,44 +58,43 @@ def command(
     check_number("--top", top, 1, integer=True)
     check_number("--folds", folds, 2, integer=True)
     if output:
-        check_output(output, [data])
+        check_output(output, data)
     tagger = new_tagger(method, columns, seed, jobs, embed=embed)
 
-    from contextlib import nullcontext
-
-    from ...data import read, write_table
-    from ...tagging import append_columns
+    from ...data import add_columns, read
 
     dataset = read(data, labels, **reading)
-    cells = own_cells(data, dataset, reading)
-    with write_table(output, source=data) if output else nullcontext() as write:
-        found = tagger.audit(dataset, cv=folds)
-        rows = cells.iloc[found.index]
-        found = found.set_axis(rows.index)
-        found.insert(0, "file_row", rows.index)
-        if write:
-            write(append_columns(rows, found, prefix, data))
+    found = tagger.audit(dataset, cv=folds, groups=groups)
+    positions, n_rows = found.index.to_numpy(), dataset.X.shape[0]
+    found = found.set_axis(dataset.row_numbers[positions])
+    found.insert(0, "file_row", found.index)
+    if output:
+        writing = {"prefix": prefix, "escape_formulas": escape_formulas, "other_rows": False}
+        add_columns(data, output, found, like=dataset.layout, **writing, **reading)
     if as_json:
-        show_json({"rows": len(cells), "suspects": found.to_dict("records")})
+        show_json({"rows": n_rows, "suspects": found.to_dict("records")})
         return
+    show_left_out(dataset.tagged().left_out)
     verb = "differs" if len(found) == 1 else "differ"
-    show(f"Of {count(len(cells), 'row')}, {len(found):,} {verb} from what the others teach.")
+    show(f"Of {count(n_rows, 'row')}, {len(found):,} {verb} from what the others teach.")
     if len(found):
         show("The likeliest slips come first. Further down, the model is often at fault.\n")
-        _show_rows(found.head(top), rows.head(top)[_features_in(rows, dataset)])
+        _show_rows(found.head(top), _cells_to_quote(dataset, positions[:top]))
     if output:
         show(f"\nWrote them all to {output}.")
 
 
-def _features_in(rows: Any, dataset: Any) -> list[str]:
-    """Return the columns to quote from: not numbers or dates, if there are others."""
-    names = list(rows.columns.intersection(dataset.feature_names))
-    return [name for name in names if name not in dataset.layout.column_kinds] or names
+def _cells_to_quote(dataset: "Dataset", positions: "np.ndarray") -> list[list[object]]:
+    """Return some rows' cells: not the numbers or dates, if there are others."""
+    if dataset.layout.format != "table":
+        return [[] for _ in positions]
+    names = [name for name in dataset.feature_names if name not in dataset.layout.column_kinds]
+    return dataset.X.iloc[positions][names or dataset.feature_names].to_numpy().tolist()
 
 
-def _show_rows(found: Any, cells: Any) -> None:
+def _show_rows(found: "pd.DataFrame", cells: list[list[object]]) -> None:
     lines = []
-    for line, row in zip(found.itertuples(), cells.to_numpy().tolist(), strict=True):
+    for line, row in zip(found.itertuples(), cells, strict=True):
         # The longest cell is most often the text that tells what the row is.
         text = " ".join(max(map(str, row), key=len, default="").split())
         lines.append(

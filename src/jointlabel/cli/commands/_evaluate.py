@@ -2,8 +2,19 @@
 
 from typing import Any
 
-from .._console import show, show_json, show_table, tell
-from .._models import AsJson, Model, Objective, Trust, count, open_model, percent, show_triage
+from .._console import show, show_json, show_table
+from .._models import (
+    AsJson,
+    Model,
+    Objective,
+    Trust,
+    count,
+    open_model,
+    percent,
+    show_left_out,
+    show_triage,
+    show_weakest,
+)
 from .._options import Data, Labels, with_reading_flags
 
 _SHARES = {
@@ -12,6 +23,11 @@ _SHARES = {
     "f1": "Per-row F1",
     "micro_f1": "Micro F1",
     "macro_f1": "Macro F1",
+    "precision_at_1": "Precision at 1",
+    "precision_at_5": "Precision at 5",
+    "recall_at_5": "Recall at 5",
+    "ndcg_at_5": "nDCG at 5",
+    "propensity_precision_at_5": "Propensity-scored precision at 5",
     "hamming_loss": "Hamming loss",
     "calibration_error": "Calibration error",
 }
@@ -31,23 +47,14 @@ def command(
 ) -> None:
     """Score a model on a tagged file that it did not learn from."""
     tagger = open_model(model, trust, objective)
-    report = tagger.evaluate(tagger.read(data, labels, **reading))
-    if unseen := report["unseen_labels"]:
-        listed = [f"{name} ({count(rows, 'row')})" for name, rows in unseen.items()]
-        more = f" and {len(listed) - _MOST_LISTED:,} more" if listed[_MOST_LISTED:] else ""
-        shown = ", ".join(listed[:_MOST_LISTED])
-        tell(f"Warning: tags that the model never saw count as misses: {shown}{more}.")
-    held_out = tagger.held_out_
-    same_size = held_out and report["rows"] == tagger.n_rows_
-    if same_size and report["exact_match"] > held_out["exact_match"]:
-        tell(
-            f"Warning: {data} has as many rows as the model learnt from. If it is the training "
-            f"file, these scores are too high: held-out rows gave an exact match of "
-            f"{percent(held_out['exact_match'])}."
-        )
+    dataset = tagger.read(data, labels, **reading)
+    report = tagger.evaluate(dataset) | {"left_out": dataset.tagged().left_out}
     if as_json:
         show_json(report)
         return
+    show_left_out(report["left_out"])
+    if n_seen := report.get("rows_trained_on"):
+        show(f"The model trained on {count(n_seen, 'row')} of these.")
     scores = [(title, percent(report[name])) for name, title in _SHARES.items() if name in report]
     show_table([f"On {count(report['rows'], 'row')}", "Score"], scores)
     if "triage" in report:
@@ -59,11 +66,6 @@ def command(
 def _show_labels(labels: dict[str, dict[str, Any]]) -> None:
     used = [name for name, scores in labels.items() if scores["f1"] is not None]
     used.sort(key=lambda name: labels[name]["f1"])
-    rows = []
-    for name in used[:_MOST_LISTED]:
-        n_rows, *shares = labels[name].values()
-        rows.append((name, f"{n_rows:,}", *map(percent, shares)))
-    show()
-    show_table(["Weakest tags", "Rows", "Precision", "Recall", "F1"], rows)
+    show_weakest({name: labels[name] for name in used[:_MOST_LISTED]})
     if rest := used[_MOST_LISTED:]:
         show(f"and {len(rest):,} more, which --json lists.")

@@ -5,27 +5,30 @@ from typing import Annotated, Any
 
 import typer
 
-from ...runtime import check_number
+from ...runtime import check_number, check_output
 from .._console import show, show_json, show_table
 from .._models import (
     AsJson,
     Columns,
     Embed,
+    Groups,
     Jobs,
     Method,
     Objective,
     RulesFile,
     Seed,
-    check_output,
     count,
     new_tagger,
-    own_cells,
+    percent,
     read_rules,
+    show_left_out,
     show_triage,
+    show_weakest,
 )
 from .._options import Data, Labels, with_reading_flags
 
 _MOST_COLUMNS = 25
+_MOST_DISPUTES = 10
 _REFITTED = (
     "These come from models trained on part of the rows, while the saved one learnt from all, so "
     "they are estimates. --validation FILE measures the saved model itself."
@@ -54,6 +57,10 @@ def command(
         str | None,
         typer.Option(metavar="DATA", help="Score on this tagged file instead. It is not learnt."),
     ] = None,
+    validation_sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The Excel sheet of the validation rows.")
+    ] = None,
+    groups: Groups = None,
     seed: Seed = 0,
     jobs: Jobs = 1,
     as_json: AsJson = False,
@@ -61,7 +68,7 @@ def command(
     reading: dict[str, Any],
 ) -> None:
     """Learn from a tagged file, say how well that went, and save the model."""
-    check_output(output, [data, rules, validation])
+    check_output(output, *filter(None, [data, rules, validation, reading.get("label_names")]))
     settings = {"embed": embed, "objective": objective, "hold_out": hold_out}
     tagger = new_tagger(method, columns, seed, jobs, rules=read_rules(rules), **settings)
     if time_budget is not None:
@@ -79,15 +86,19 @@ def command(
             "such as model.jlm, and then tag a file with `jointlabel predict`."
         )
     dataset = read(data, labels, **reading)
-    if rules and dataset.layout.format == "table":
-        dataset.X.index = own_cells(data, dataset, reading).index
-    held_out = read(validation, like=dataset, **reading) if validation else None
-    save(tagger.fit(dataset, validation=held_out), output)
+    held_out = None
+    if validation or validation_sheet:
+        sheet = {"sheet": validation_sheet} if validation_sheet else {}
+        held_out = read(validation or data, like=dataset, **reading | sheet)
+    save(tagger.fit(dataset, validation=held_out, groups=groups), output)
     model = tagger.estimator_.estimator_ if rules else tagger.estimator_
     facts = {
         "method": method,
         "rows": tagger.n_rows_,
         "unlabelled_rows": dataset.X.shape[0] - tagger.n_rows_,
+        "left_out": dataset.tagged().left_out,
+        "copies": tagger.copies_,
+        "leaks": tagger.leaks_,
         "labels": tagger.label_names_,
         "columns": getattr(tagger.features_, "column_kinds_", None),
         "ignored": getattr(tagger.features_, "ignored_", None),
@@ -95,6 +106,7 @@ def command(
         "skipped": getattr(model, "skipped_", None),
         "held_out": tagger.held_out_,
         "triage": tagger.triage_.table() if tagger.triage_ else None,
+        "tag_triage": tagger.tag_triage_.table() if tagger.tag_triage_ else None,
     }
     if as_json:
         show_json(facts)
@@ -103,7 +115,7 @@ def command(
     if facts["members"]:
         _show_choice(facts["members"], facts["skipped"])
     if facts["held_out"]:
-        _show_scores(facts["held_out"], facts["triage"])
+        _show_scores(facts["held_out"], facts["triage"], facts["tag_triage"])
     elif hold_out:
         show("\nThere are too few fully tagged rows for a held-out score.")
     show(f"\nSaved the {method} model to {output}.")
@@ -111,8 +123,8 @@ def command(
 
 def _show_data(facts: dict[str, Any]) -> None:
     show(f"Learnt {count(len(facts['labels']), 'tag')} from {count(facts['rows'], 'row')}.")
-    if skipped := facts["unlabelled_rows"]:
-        show(f"Left out {count(skipped, 'row')} not yet labelled.")
+    show_left_out(facts["left_out"])
+    _show_copies(facts["copies"])
     if not facts["columns"]:
         return
     groups: dict[str, list[str]] = {}
@@ -128,6 +140,17 @@ def _show_data(facts: dict[str, Any]) -> None:
     show_table(["Read as", "Columns (--column NAME=KIND changes one)"], rows, n_text=2)
 
 
+def _show_copies(copies: dict[str, Any]) -> None:
+    if copies["rows"]:
+        show(f"Found {count(copies['rows'], 'duplicate row')}. Those with equal tags count once.")
+    if copies["n_disagreeing"]:
+        shown = copies["disagreeing"][:_MOST_DISPUTES]
+        listed = "; ".join(", ".join(map(str, rows[:_MOST_DISPUTES])) for rows in shown)
+        rest = copies["n_disagreeing"] - len(shown)
+        more = f"; and {rest:,} more (see --json)" if rest else ""
+        show(f"Copies whose tags disagree, by row: {listed}{more}.")
+
+
 def _show_choice(members: dict[str, float], skipped: dict[str, str]) -> None:
     shares = ", ".join(f"{name} {weight:.0%}" for name, weight in members.items())
     show(f"\nThe blend: {shares}.")
@@ -136,14 +159,24 @@ def _show_choice(members: dict[str, float], skipped: dict[str, str]) -> None:
         show(f"Skipped, as {reason}: {names}.")
 
 
-def _show_scores(held_out: dict[str, Any], triage: list[dict[str, Any]] | None) -> None:
+def _show_scores(
+    held_out: dict[str, Any], triage: list[dict[str, Any]] | None, tag_triage: list[dict[str, Any]]
+) -> None:
     show(
         f"\nExact match on {count(held_out['rows'], 'held-out row')}: "
         f"{held_out['exact_match']:.1%} have every tag right.\n"
-        f"Baseline, always giving the commonest set: {held_out['baseline_exact_match']:.1%}."
+        f"Baseline, always giving the commonest set: {held_out['baseline_exact_match']:.1%}.\n"
+        f"Micro F1: {held_out['micro_f1']:.1%}. Macro F1: {held_out['macro_f1']:.1%}."
     )
+    show_weakest(held_out["weakest_labels"])
     if triage:
         show("\nWith predict --target-accuracy:")
         show_triage(triage)
+    show("\nWith predict --target-precision:")
+    rows = [
+        (f"{line['target_precision']:.0%}", percent(line["coverage"]), percent(line["precision"]))
+        for line in tag_triage
+    ]
+    show_table(["Target precision", "Tags settled", "Right among those"], rows)
     if held_out["source"] != "validation":
         show(f"\n{_REFITTED}")

@@ -1,0 +1,90 @@
+"""Recognising, among rows that should be new, those that the model trained on."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ...data import as_table, match_columns
+from ...runtime import Rows
+from ...splits import find_copies, fingerprint_rows
+from .._examples import Examples
+from .._inputs import Table
+from .._numbers import select_columns
+from ._messages import MANY_TRAINED
+from ._screening import Screened, group_numbers
+
+_NEARLY_ALL = 0.9
+
+Kinds = Mapping[str, str] | None
+
+
+def training_fingerprints(screened: Screened, kinds: Kinds) -> np.ndarray:
+    """Return a hash of the whole table, and of each row that new data would not hold by chance."""
+    hashes, plain = _fingerprints(screened.examples.rows, kinds), screened.copies.recurring
+    repeated = pd.Series(hashes).duplicated(keep=False).to_numpy()
+    # Where plain rows seldom repeat within training, one that comes again is no coincidence.
+    by_chance = plain if (plain & repeated).mean() > MANY_TRAINED else plain & repeated
+    return np.unique(np.append(hashes[~by_chance], hashes.sum()))
+
+
+def was_trained_on(X: Table, kinds: Kinds, fingerprints: np.ndarray) -> np.ndarray:
+    """Mark the rows that are copies of training rows."""
+    hashes = _fingerprints(X, kinds)
+    return np.isin(hashes, fingerprints) | (hashes.sum() in fingerprints)
+
+
+def fresh_validation_rows(
+    screened: Screened, validation: Examples, groups: str | Rows | None
+) -> Examples:
+    """Leave out, with a warning, the rows that share a copy or a group with training."""
+    training, kinds = screened.examples, screened.kinds
+    both = _stack(_compared(training.rows, kinds), _compared(validation.rows, kinds))
+    given = None
+    if isinstance(groups, str):
+        tables = [as_table(each.rows) for each in (training, validation)]
+        if None not in match_columns([groups], list(tables[1].columns)):
+            column = pd.concat([select_columns(table, [groups]) for table in tables])
+            given = group_numbers(column, groups)
+    old, new = np.split(find_copies(both, kinds, given).groups, [len(training)])
+    trained = np.isin(new, old)
+    old_hashes, new_hashes = np.split(fingerprint_rows(both, kinds), [len(training)])
+    if trained.mean() >= _NEARLY_ALL or np.array_equal(np.sort(old_hashes), np.sort(new_hashes)):
+        raise ValueError(
+            "The validation rows are the training rows, or copies of them, so their score would "
+            "be far too high. Give other rows, or do without --validation."
+        )
+    if trained.mean() > MANY_TRAINED:
+        warnings.warn(
+            f"{trained.sum():,} of the {len(new):,} validation rows share a copy or a group with "
+            "the training rows. They were left out of the score.",
+            stacklevel=3,
+        )
+    validation.groups = new
+    return validation[np.flatnonzero(~trained)]
+
+
+def _fingerprints(X: Table, kinds: Kinds) -> np.ndarray:
+    return fingerprint_rows(_compared(X, kinds), kinds)
+
+
+def _compared(X: Table, kinds: Kinds) -> Table:
+    """Return the columns that the model uses, in its order and spelling."""
+    if kinds is None:
+        return X.to_numpy(float) if isinstance(X, pd.DataFrame) else X
+    table, used = as_table(X), [name for name, kind in kinds.items() if kind != "ignore"]
+    if not isinstance(X, pd.DataFrame) and table.shape[1] in (len(used), len(kinds)):
+        table = table.set_axis(used if table.shape[1] == len(used) else list(kinds), axis=1)
+    return select_columns(table, used)
+
+
+def _stack(first: Table, second: Table) -> Table:
+    if isinstance(first, pd.DataFrame):
+        return pd.concat([first, second], ignore_index=True)
+    if first.shape[1] != second.shape[1]:
+        raise ValueError(f"X has {first.shape[1]} features, and validation {second.shape[1]}.")
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return np.vstack([first, second])
+    return sparse.vstack([sparse.csr_array(first), sparse.csr_array(second)], format="csr")
