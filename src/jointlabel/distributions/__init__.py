@@ -24,6 +24,7 @@ from ._released import (
 )
 from ._reweighted import Reweighted
 from ._sets import LabelSets, set_keys
+from ._shortlist import Shortlisted
 from ._table import Table
 from ._tree import Tree
 
@@ -53,6 +54,7 @@ __all__ = [
     "Ruled",
     "Scope",
     "SetRules",
+    "Shortlisted",
     "Table",
     "Tree",
     "check_joint",

@@ -196,6 +196,17 @@ class SetRules(Protocol):
     def n_nodes(self) -> int:
         """The size of the rules, in numbers that a search keeps for each row."""
 
+    @property
+    def named_labels(self) -> np.ndarray:
+        """The numbers of the labels that some rule mentions, other than a limit on the count."""
+
+    @property
+    def count_limits(self) -> tuple[int, int]:
+        """The fewest and most labels that the limits on the count allow."""
+
+    def select(self, labels: np.ndarray) -> Self:
+        """Return the same rules on ``labels``, in that order, with all other labels off."""
+
     def allow(self, sets: Matrix) -> np.ndarray:
         """Mark the sets (..., L) that obey every rule."""
 
