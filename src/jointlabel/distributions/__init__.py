@@ -1,7 +1,7 @@
 """P(y given x) for a batch of rows, in several forms. Knows nothing of features or fitting."""
 
 from ..labels import numbered_names
-from ._answer import OBJECTIVES, Answer, Question
+from ._answer import OBJECTIVES, Answer, Question, sparse_sets
 from ._base import Deferred, ImpossibleRowError, LabelDistribution, Restricted, check_joint
 from ._chain import Chain, HeadedLinks, LinearLinks, Links, unpack
 from ._form import Form, Scope, SetRules
@@ -72,6 +72,7 @@ __all__ = [
     "repeats",
     "set_keys",
     "size_moments_of",
+    "sparse_sets",
     "substream",
     "uniforms",
     "unknown_cells",

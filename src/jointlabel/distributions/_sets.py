@@ -52,6 +52,11 @@ class LabelSets:
         """The number of labels in each set, of shape (S,)."""
         return np.diff(self.matrix.indptr)
 
+    @property
+    def label_keys(self) -> np.ndarray:
+        """The key of each label, of shape (L,). A set's key is the sum of its labels'."""
+        return _label_keys(self.n_labels)
+
     def take(self, positions: np.ndarray) -> np.ndarray:
         """Return the sets at ``positions`` as int8, with one more axis of length L."""
         wanted = positions.ravel()

@@ -1,6 +1,8 @@
 """The prior q(y): which label sets are possible, and how likely each is before x is seen."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -51,6 +53,11 @@ class Prior:
     def n_tails(self) -> int:
         """The number of tails, K."""
         return len(self.tail_log_weights)
+
+    @cached_property
+    def layouts(self) -> dict[bytes, Any]:
+        """A cache for ``lay_out``, by the bytes of the terms."""
+        return {}
 
     def listed(self) -> LabelSets:
         """Return the listed sets."""
@@ -163,7 +170,7 @@ def _smoothed_prior(Y: sparse.csr_array, weights: np.ndarray, *, uniform: bool) 
 def require_full_support(n_labels: int) -> None:
     """Refuse to list all sets of ``n_labels`` labels if that cannot fit."""
     job = f"Full support over {n_labels} labels (2^{n_labels} sets)"
-    way_out = 'Use support="auto" (the method "maxent"), which takes any number of labels.'
+    way_out = 'Use support="auto" (the method "maxent"), which takes hundreds of labels.'
     if n_labels > _MAX_FULL_LABELS:
         raise TooLargeError(f"{job} is too large for memory. {way_out}")
     require_memory(2.0**n_labels * (64 + 16 * n_labels), job, way_out)

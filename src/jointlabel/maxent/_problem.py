@@ -8,6 +8,7 @@ from scipy.special import logit
 
 from ._prior import Prior
 from ._terms import MAX_ORDER, term_values
+from .lanes import Listing, make_listing
 
 _SHORTEST_BLOCK = 16
 
@@ -39,6 +40,15 @@ class Work(NamedTuple):
     tail_weights: np.ndarray  # (K,)
     tail_means: np.ndarray  # (K, L + 1)
     tail_reach: np.ndarray  # (K,) the chance of any label, had the empty set been allowed
+
+
+def lay_out(prior: Prior, terms: np.ndarray) -> tuple[Problem, Listing | None]:
+    """Return the layouts for one row at a time and for lanes. The prior keeps the latest."""
+    key = np.asarray(terms, np.int64).tobytes()
+    if (layouts := prior.layouts.get(key)) is None:
+        layouts = make_problem(prior, terms), make_listing(prior, terms)
+        prior.layouts = {key: layouts}
+    return layouts
 
 
 def make_problem(prior: Prior, terms: np.ndarray) -> Problem:

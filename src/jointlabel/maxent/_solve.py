@@ -6,25 +6,33 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..runtime import check_choice, check_number, require_memory
+from . import lanes
 from ._descent import LBFGS, NEWTON, SCALING, solve_rows
 from ._lbfgs import HISTORY, LBFGS_ROWS
 from ._prior import Prior
-from ._problem import first_guess, label_moments, make_problem, make_work
+from ._problem import first_guess, label_moments, lay_out, make_work
 from ._terms import MAX_ORDER, term_orders
 from ._tilted import Tilted
 
 PENALTIES = ("scaled", "quadratic", "absolute")
+# Single precision resolves no smaller gradient.
+_LEAST_LANE_TOL = 1e-5
 _SOLVERS = {"newton": (NEWTON, 200), "lbfgs": (LBFGS, 5000), "scaling": (SCALING, 2_000_000)}
 
 
 @dataclass
 class Solver:
-    """How the moments are relaxed, and how each row's dual is minimised."""
+    """How the moments are relaxed, and how each row's dual is minimised.
+
+    ``vectorised`` lets "auto" solve many rows at once, where the settings allow. That stops at
+    another point within ``tol``, so a model that was saved without it goes on without it.
+    """
 
     penalty: str
     name: str
     tol: float
     max_steps: int | None
+    vectorised: bool = False
 
     def __post_init__(self) -> None:
         check_choice("penalty", self.penalty, PENALTIES)
@@ -46,15 +54,46 @@ class Solver:
 
         ``start`` (n, T) holds the multipliers of a similar problem, to begin from.
         """
-        problem = make_problem(prior, terms)
+        problem, listing = lay_out(prior, terms)
         moments = np.array(moments, np.float64, order="C")
-        n_rows, n_terms = len(moments), len(terms)
-        if moments.shape[1] != n_terms:
-            raise ValueError(f"Got {moments.shape[1]} moments a row for {n_terms} terms.")
-        slack, bounds = self._relaxation(moments, sizes[term_orders(terms) - 1])
+        if moments.shape[1] != len(terms):
+            raise ValueError(f"Got {moments.shape[1]} moments a row for {len(terms)} terms.")
+        centres = label_moments(prior, terms, moments) if prior.n_tails else moments[:, :0].copy()
+        sizes = sizes[term_orders(terms) - 1]
+        if listing is None or limits is not None or not self._suits_lanes():
+            theta, converged = self._solve_singly(
+                prior, terms, moments, sizes, centres, limits, start
+            )
+            return Tilted(prior, problem, theta, centres, converged)
+        theta, converged = lanes.solve_rows(
+            listing, moments, sizes, centres, float(self.tol), start
+        )
+        if not converged.all():
+            rows = np.flatnonzero(~converged)
+            theta[rows], converged[rows] = self._solve_singly(
+                prior, terms, moments[rows], sizes, centres[rows], None, None
+            )
+        return Tilted(prior, problem, theta, centres, converged)
+
+    def _suits_lanes(self) -> bool:
+        default = self.name == "auto" and self.penalty == "scaled" and self.max_steps is None
+        return self.vectorised and default and self.tol >= _LEAST_LANE_TOL
+
+    def _solve_singly(
+        self,
+        prior: Prior,
+        terms: np.ndarray,
+        moments: np.ndarray,
+        sizes: np.ndarray,
+        centres: np.ndarray,
+        limits: np.ndarray | None,
+        start: np.ndarray | None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return θ (n, T), and which rows converged. ``sizes`` has one entry a term."""
+        problem, (n_rows, n_terms) = lay_out(prior, terms)[0], moments.shape
+        slack, bounds = self._relaxation(moments, sizes)
         start = first_guess(prior, terms, moments, slack) if start is None else start
         theta = np.ascontiguousarray(np.clip(start, -bounds, bounds))
-        centres = label_moments(prior, terms, moments) if prior.n_tails else np.empty((n_rows, 0))
         method, default_limit = _SOLVERS[self._pick(prior, n_terms)]
         converged = np.zeros(n_rows, dtype=np.bool_)
         limits = np.array(np.empty((0, 2)) if limits is None else limits, np.int64, order="C")
@@ -68,8 +107,7 @@ class Solver:
             theta,
             converged,
         )
-        converged &= np.isfinite(theta).all(axis=1)
-        return Tilted(prior, problem, theta, centres, converged)
+        return theta, converged & np.isfinite(theta).all(axis=1)
 
     def _relaxation(self, moments: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the quadratic slack (n, T) and the bounds on the multipliers (T,)."""

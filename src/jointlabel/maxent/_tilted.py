@@ -9,15 +9,16 @@ from ..distributions import Deferred, Form, Mixture, NonEmpty, Table
 from ..runtime import kernel
 from ._dual import energies
 from ._prior import Prior
-from ._problem import Problem, Work, make_work
+from ._problem import Problem, Work, lay_out, make_work
 from ._tails import FIELD, linearise, tilt_tails
+from .lanes import MAX_SETS, Reading, read_rows
 
 
 class Tilted(Deferred):
     """P(y) ∝ q(y) exp(θ·φ(y)), kept as θ and listed only a chunk of rows at a time.
 
     It is a table, or with tails a mixture of a table and independent distributions, and is exactly
-    as exact as those.
+    as exact as those. The commonest queries are read straight off θ.
     """
 
     row_fields = ("theta", "centres", "converged")
@@ -46,6 +47,47 @@ class Tilted(Deferred):
         fields = (np.concatenate([getattr(p, name) for p in parts]) for name in cls.row_fields)
         return cls(parts[0].prior, parts[0].problem, *fields)
 
+    def best_sets(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        if k > MAX_SETS or (read := self._read(k=k)) is None:
+            return super().best_sets(k)
+        if len(rows := np.flatnonzero(~read.done)):
+            read.sets[rows], read.log_probs[rows] = self.take(rows).expanded.best_sets(k)
+        return read.sets, read.log_probs
+
+    def score_sets(self, sets: np.ndarray) -> np.ndarray:
+        if (read := self._read(sets=sets)) is None:
+            return super().score_sets(sets)
+        if len(rows := np.flatnonzero(~read.done)):
+            read.scores[rows] = self.take(rows).expanded.score_sets(sets[rows])
+        return read.scores
+
+    def label_probs(self) -> np.ndarray:
+        if (read := self._read(marginals=True)) is None:
+            return super().label_probs()
+        if len(rows := np.flatnonzero(~read.done)):
+            read.marginals[rows] = self.take(rows).expanded.label_probs()
+        return read.marginals
+
+    def estimate_log_mode(self) -> np.ndarray:
+        """Return the mode's log-probability (n,), or a lower bound where the search is long."""
+        read = self._read(k=1)
+        log_probs = np.empty((len(self), 1)) if read is None else read.log_probs
+        if len(rows := np.arange(len(self)) if read is None else np.flatnonzero(~read.done)):
+            form = self.take(rows).expanded
+            best = form.best_within(1, 1) if isinstance(form, Mixture) else form.best_sets(1)
+            log_probs[rows] = best[1]
+        return log_probs[:, 0]
+
+    def _read(
+        self, k: int = 0, marginals: bool = False, sets: np.ndarray | None = None
+    ) -> Reading | None:
+        """Answer without building the working form, or return None if lanes do not suit."""
+        members = self.problem.members.astype(np.int64)
+        _, listing = lay_out(self.prior, np.where(members < self.n_labels, members, -1))
+        if listing is None:
+            return None
+        return read_rows(listing, self.theta, self.centres, k=k, marginals=marginals, sets=sets)
+
     def _expand(self) -> Form:
         prior, problem = self.prior, self.problem
         scores = np.empty((len(self), len(prior.log_weights)))
@@ -58,11 +100,6 @@ class Tilted(Deferred):
             return table
         tails = [NonEmpty(fields + log_odds) for log_odds in logit(prior.tail_chances)]
         return Mixture([*tails, table], np.column_stack([log_weights, log_total]))
-
-    def estimate_log_mode(self) -> np.ndarray:
-        """Return the log-probability (n,) of the best of the parts' own modes: a quick estimate."""
-        form = self.expanded
-        return (form.best_within(1, 1) if isinstance(form, Mixture) else form.best_sets(1))[1][:, 0]
 
     def row_bytes(self, n_sets: int) -> float:
         n_parts = self.prior.n_tails + 1

@@ -17,6 +17,7 @@ from ...distributions import (
     Reweighted,
     Scope,
     SetRules,
+    sparse_sets,
 )
 from ...labels import Labels
 from ...runtime import kernel
@@ -93,8 +94,22 @@ class Recalibrated(Deferred):
         return self.base.scope()
 
     def answer_chunk(self, question: Question, scope: Scope) -> Answer:
-        if not self._can_answer_sparsely(question):
+        if self._can_answer_sparsely(question):
+            return self._answer_sparsely(question, scope)
+        if question != Question():
             return super().answer_chunk(question, scope)
+        # The mode keeps its rank, so the commonest question needs no working form.
+        head, old = self._head()
+        return Answer(sparse_sets(head[:, 0]), np.exp(self.calibration.reweigh(old)[0][:, 0]))
+
+    def row_bytes(self, n_sets: int) -> float:
+        n_sets += self.calibration.head_size
+        return max(self.base.row_bytes(n_sets), 4.0 * self.n_labels * n_sets)
+
+    def rule_bytes(self, rules: SetRules) -> float:
+        return self.base.rule_bytes(rules)
+
+    def _answer_sparsely(self, question: Question, scope: Scope) -> Answer:
         wants_marginals = question.marginals or question.top_labels > 0
         asked = Question(marginals=wants_marginals, runners_up=self.calibration.head_size - 1)
         best = self.base.answer_chunk(asked, scope)
@@ -126,13 +141,6 @@ class Recalibrated(Deferred):
         answer.log_prob = None if question.truth is None else score(question.truth)
         return answer
 
-    def row_bytes(self, n_sets: int) -> float:
-        n_sets += self.calibration.head_size
-        return max(self.base.row_bytes(n_sets), 4.0 * self.n_labels * n_sets)
-
-    def rule_bytes(self, rules: SetRules) -> float:
-        return self.base.rule_bytes(rules)
-
     def _can_answer_sparsely(self, question: Question) -> bool:
         """Tell whether ``base`` is sparse, and its best sets and marginals settle the question."""
         if question.sets is None:
@@ -144,8 +152,11 @@ class Recalibrated(Deferred):
         complete = truth is None or len(truth.complete_rows()) == len(truth)
         return self.base.answers_sparsely and fits and complete
 
+    def _head(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.base.best_sets(min(self.calibration.head_size, 2**self.n_labels))
+
     def _expand(self) -> Form:
-        head, old = self.base.best_sets(min(self.calibration.head_size, 2**self.n_labels))
+        head, old = self._head()
         return Reweighted(self.base, head, old, *self.calibration.reweigh(old))
 
 
