@@ -23,7 +23,6 @@ from ...labels import Labels
 from ...runtime import kernel
 
 _IDENTITY = np.array([1.0, 1.0, 0.0])
-_PULL_TO_IDENTITY = 1.0
 _MIN_SLOPE = 0.01
 _EDGE = 1e-12
 HEAD_SIZE = 8
@@ -45,15 +44,15 @@ class Calibration:
     max_tail_factor: float = 8.0
 
     @classmethod
-    def fit(cls, confidence: np.ndarray, correct: np.ndarray) -> "Calibration":
-        """Learn from held-out rows. With few rows, the map stays close to the identity."""
+    def fit(cls, confidence: np.ndarray, correct: np.ndarray, pull: float = 1.0) -> "Calibration":
+        """Learn from held-out rows. ``pull`` is the precision of a prior at the identity."""
         terms = _terms(confidence)
 
         def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
             logits, gap = terms @ coefficients, coefficients - _IDENTITY
             value = np.logaddexp(0, logits).sum() - logits @ correct
             gradient = (expit(logits) - correct) @ terms
-            return value + _PULL_TO_IDENTITY * gap @ gap / 2, gradient + _PULL_TO_IDENTITY * gap
+            return value + pull * gap @ gap / 2, gradient + pull * gap
 
         bounds = [(_MIN_SLOPE, None), (_MIN_SLOPE, None), (None, None)]
         return cls(minimize(loss, _IDENTITY, jac=True, method="L-BFGS-B", bounds=bounds).x)
