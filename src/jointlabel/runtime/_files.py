@@ -32,8 +32,8 @@ def check_output(path: PathLike, *inputs: PathLike) -> Path:
     for source in inputs:
         if target.exists() and user_path(source).exists() and target.samefile(user_path(source)):
             raise ValueError(
-                f"Writing {path} would overwrite the data or model that is being read, {source}. "
-                "Choose another name."
+                f"{path} is an input of this command. Write to another name. This one would "
+                "overwrite the data."
             )
     return target
 
