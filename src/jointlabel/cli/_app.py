@@ -36,13 +36,22 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with _unwinding_on_signals(), warnings.catch_warnings():
             warnings.showwarning = partial(_show_warning, set())
-            build_app()(arguments, prog_name="jointlabel")
+            # On Windows, Typer would expand --labels "tag_*" into the names of files.
+            build_app()(arguments, prog_name="jointlabel", windows_expand_args=False)
     except (ValueError, OSError, ImportError, MemoryError) as error:
         tell(f"Error: {_describe(error)}")
         _drop_unwritable_output()
         sys.exit(1)
     except KeyboardInterrupt:  # Typer catches it only once the commands are loaded.
         sys.exit(128 + signal.SIGINT)
+    except SystemError as error:
+        # Numba wraps a signal that arrives while a kernel hands its result back.
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt | SystemExit):
+            sys.exit(getattr(cause, "code", 128 + signal.SIGINT))
+        raise
 
 
 @contextmanager
