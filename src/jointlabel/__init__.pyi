@@ -13,6 +13,7 @@ from .metrics import score as score
 from .models import list_methods as list_methods
 from .models import make_model as make_model
 from .models.auto import Auto as Auto
+from .models.entropy import FromProbabilities as FromProbabilities
 from .models.entropy import MaxEnt as MaxEnt
 from .models.wrappers import Calibrated as Calibrated
 from .models.wrappers import Constrained as Constrained

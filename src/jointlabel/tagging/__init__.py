@@ -2,7 +2,8 @@
 
 from ._bare import as_tagger
 from ._files import append_columns, beside
+from ._outside_predictions import read_predictions
 from ._tagger import Tagger
 from .checks._screening import screen
 
-__all__ = ["Tagger", "append_columns", "as_tagger", "beside", "screen"]
+__all__ = ["Tagger", "append_columns", "as_tagger", "beside", "read_predictions", "screen"]
