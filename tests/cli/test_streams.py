@@ -55,3 +55,14 @@ def test_a_file_that_is_read_twice_warns_once(cli, folder):
     (folder / "b.csv").write_bytes("x,note\n1.5,café au lait\n".encode("cp1252"))
     cli("train", "a.csv", "--labels", "tags", "--method", "br", "--no-hold-out", "-o", "m")
     assert cli("predict", "m", "b.csv", "-o", "out.csv").err.count("is not UTF-8") == 1
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_an_interrupt_is_quiet_at_start_up_and_inside_a_kernel(cli, monkeypatch, wrapped):
+    def interrupted():
+        if wrapped:
+            raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("jointlabel.cli._app.build_app", interrupted)
+    assert cli("methods") == (130, "", "")

@@ -28,8 +28,8 @@ def build_app() -> typer.Typer:
     return app
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Run a command, and exit with its status."""
+def run(arguments: list[str] | None) -> None:
+    """Run a command, and turn a user's mistake into one message and a status of 1."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # Its encoding may lack a tag's letters.
@@ -42,15 +42,13 @@ def main(arguments: list[str] | None = None) -> None:
         tell(f"Error: {_describe(error)}")
         _drop_unwritable_output()
         sys.exit(1)
-    except KeyboardInterrupt:  # Typer catches it only once the commands are loaded.
-        sys.exit(128 + signal.SIGINT)
     except SystemError as error:
         # Numba wraps a signal that arrives while a kernel hands its result back.
         cause: BaseException | None = error
         while isinstance(cause, SystemError):
             cause = cause.__cause__
         if isinstance(cause, KeyboardInterrupt | SystemExit):
-            sys.exit(getattr(cause, "code", 128 + signal.SIGINT))
+            raise cause from None
         raise
 
 
