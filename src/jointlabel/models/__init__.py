@@ -1,6 +1,7 @@
 """Estimators, one folder a family. ``_base`` validates and decodes; ``_registry`` names them."""
 
 from ._base import HeldOut, HoldsOutRows, JointModel, MultiLabelModel, TakesWeights
+from ._name_rows import add_name_rows, label_texts
 from ._out_of_fold import out_of_fold
 from ._registry import METHODS, list_methods, make_model
 from ._tuned_answers import tune_held_out
@@ -14,6 +15,8 @@ __all__ = [
     "MultiLabelModel",
     "TakesWeights",
     "groups_for",
+    "add_name_rows",
+    "label_texts",
     "list_methods",
     "make_model",
     "out_of_fold",
