@@ -75,15 +75,20 @@ def new_tagger(
     """Build an unfitted Tagger from the flags."""
     check_number("--seed", seed, 0, 2**32 - 1, integer=True)
     check_jobs(jobs)
-    if wrong := [column for column in columns or [] if "=" not in column]:
-        raise ValueError(f"Cannot read --column {wrong[0]}. Write NAME=KIND, as in zip=category.")
-    kinds = dict(column.rsplit("=", 1) for column in columns or [])
+    kinds = column_kinds(columns)
 
     from ..experiments import build_models
     from ..tagging import Tagger
 
     [model] = build_models([method], seed).values()
-    return Tagger(model, columns=kinds or None, n_jobs=jobs, random_state=seed, **settings)
+    return Tagger(model, columns=kinds, n_jobs=jobs, random_state=seed, **settings)
+
+
+def column_kinds(columns: list[str] | None) -> dict[str, str] | None:
+    """Read the ``--column`` flags."""
+    if wrong := [column for column in columns or [] if "=" not in column]:
+        raise ValueError(f"Cannot read --column {wrong[0]}. Write NAME=KIND, as in zip=category.")
+    return dict(column.rsplit("=", 1) for column in columns or []) or None
 
 
 def check_jobs(jobs: int) -> None:
