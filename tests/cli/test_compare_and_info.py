@@ -93,3 +93,14 @@ def test_a_published_split(cli, table, data_folder):
     flags = ["--methods", "br", "--published-split", "--json"]
     (dataset,) = json.loads(cli("compare", "emotions", *flags).out)["datasets"]
     assert dataset["test_to_train"] == pytest.approx(202 / 391)
+
+
+def test_a_column_that_gives_the_tags_away_is_named_and_can_be_left_out(compare, table):
+    frame = pd.read_csv(table)
+    frame.assign(queue=frame["tags"].str[:2], predicted_labels=frame["tags"]).to_csv(
+        table, index=False
+    )
+    warned = compare("--decisions", "own").err
+    assert "'queue'" in warned
+    assert "Left out 'predicted_labels'" in warned
+    assert "'queue'" not in compare("--decisions", "own", "--column", "queue=ignore").err

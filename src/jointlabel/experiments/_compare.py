@@ -40,7 +40,7 @@ def compare(
     Y: Rows | None = None,
     *,
     cv: CrossValidation | str = 10,
-    groups: Rows | None = None,
+    groups: Rows | str | None = None,
     metrics: Iterable[str] | None = None,
     decisions: str = "matched",
     zero_division: str | float = "auto",
@@ -67,7 +67,7 @@ def compare(
     Y : 0/1 array, sparse matrix or DataFrame of shape (n, L), or lists of label names
     cv : int, splitter, list of (train, test) pairs, or "published", default=10
         An integer means stratified folds. "published" is a catalogue set's own split.
-    groups : array of shape (n,), optional
+    groups : array of shape (n,), or the name of a column of X, optional
         Rows that share a value stay on one side of every split, inside the models too. So do rows
         that are copies of each other, except in folds that another kind of ``cv`` fixes.
     metrics : list of str, or "all", optional
@@ -89,7 +89,7 @@ def compare(
     features : transformer, optional
         Turns a table into numbers, and is learnt inside each fold. By default ``TableFeatures()``,
         for tables from :func:`read` and DataFrames that are not all numbers. A pipeline among the
-        models gets the table itself.
+        models, or a method that makes its own features, gets the table itself.
     checkpoints : path, optional
         A folder that keeps each finished fold. A later run reuses those whose data, settings and
         code are unchanged.
@@ -113,7 +113,8 @@ def compare(
     )
     scoring = Scoring(_metric_names(metrics), decisions, zero_division, seed)
     models = build_models(models, seed)
-    problems = build_problems(X, Y, cv, groups, seed)
+    columns = features.columns if isinstance(features, data.TableFeatures) else None
+    problems = build_problems(X, Y, cv, groups, seed, columns)
     if features is not None:
         for problem in problems:
             problem.is_table = True

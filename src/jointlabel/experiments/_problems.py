@@ -12,8 +12,9 @@ from scipy import sparse
 
 from ..data import Dataset
 from ..labels import Labels
-from ..runtime import Rows, count_rows
-from ..splits import CrossValidation, IterativeKFold, find_copies
+from ..runtime import Rows, count_rows, take_rows
+from ..splits import CrossValidation, IterativeKFold, number_groups
+from ..tagging import screen
 from ._fold import MAX_DENSE_CELLS
 from ._labels import co_occurrence, describe_labels
 from ._record import Record
@@ -64,7 +65,12 @@ class Problem:
 
 
 def build_problems(
-    X: Sources, Y: Rows | None, cv: CrossValidation | str, groups: Rows | None, seed: int
+    X: Sources,
+    Y: Rows | None,
+    cv: CrossValidation | str,
+    groups: Rows | str | None,
+    seed: int,
+    columns: Mapping[str, str] | None,
 ) -> list[Problem]:
     """Read any of the forms of data that ``compare`` takes."""
     if Y is not None:
@@ -84,7 +90,7 @@ def build_problems(
         raise ValueError(f"Two data sets are called {max(names, key=names.count)!r}. Rename one.")
     if len(named) > 1 and not (groups is None and _suits_any_data(cv)):
         raise ValueError("groups and listed folds belong to one data set, and there are several.")
-    return [_build(name, data, cv, groups, seed) for name, data in named]
+    return [_build(name, data, cv, groups, seed, columns) for name, data in named]
 
 
 def _is_data(data: object) -> bool:
@@ -96,40 +102,56 @@ def _suits_any_data(cv: object) -> bool:
 
 
 def _build(
-    name: str, data: Source, cv: CrossValidation | str, groups: Rows | None, seed: int
+    name: str,
+    data: Source,
+    cv: CrossValidation | str,
+    groups: Rows | str | None,
+    seed: int,
+    columns: Mapping[str, str] | None,
 ) -> Problem:
     dataset = data if isinstance(data, Dataset) else None
-    if isinstance(data, Dataset):
-        if (Y := data.labels) is None:
-            raise ValueError(f"{name} has no labels to score against.")
-        X = data.X
-        is_table = isinstance(X, pd.DataFrame)
-    else:
-        X, Y = data[0], Labels.parse(data[1])
-        is_table = isinstance(X, pd.DataFrame) and not _is_all_numbers(X)
+    X, Y = (data.X, data.labels) if isinstance(data, Dataset) else (data[0], Labels.parse(data[1]))
+    if Y is None:
+        raise ValueError(f"{name} has no labels to score against.")
     X, Y = X.tocsr() if sparse.issparse(X) else X, Labels.parse(Y, Y.label_names)
-    for argument, values in (("X", X), ("groups", groups)):
+    for argument, values in (("X", X), ("groups", None if isinstance(groups, str) else groups)):
         if values is not None and (n_rows := count_rows(values)) != len(Y):
             raise ValueError(f"{argument} has {n_rows} rows, but Y has {len(Y)}.")
-    copies = find_copies(X, groups=groups)
-    joined = None if groups is None and not copies.n_copies else copies.groups
+    # Numbers past the rows' own keep the rows that are not screened apart.
+    originals, joined = len(Y) + np.tile(np.arange(len(Y)), (2, 1))
+    own_groups = groups
+    if _can_be_screened(X):
+        screened = screen(*([dataset] if dataset else data), groups=groups, columns=columns)
+        screened.warn_of_leaks()
+        examples = screened.examples
+        originals[examples.positions] = screened.copies.originals
+        joined[examples.positions] = screened.copies.groups
+        if len(examples) == len(Y):  # It has matched a pandas Y to X by their indexes.
+            Y = Labels.parse(examples.labels, Y.label_names)
+        if isinstance(groups, str):
+            own_groups = joined
+        if screened.set_aside and isinstance(X, pd.DataFrame):
+            X = X.drop(columns=list(screened.set_aside))
+    elif groups is not None:
+        joined = number_groups(groups)
+    is_table = isinstance(X, pd.DataFrame) and (dataset is not None or not _is_all_numbers(X))
+    n_copies = len(Y) - len(np.unique(originals))
+    joined = None if groups is None and not n_copies else joined
 
     if isinstance(cv, Integral):
         cv = IterativeKFold(int(cv), random_state=seed)
     if isinstance(cv, IterativeKFold):
         pairs = cv.split(X, Y.matrix, joined)
         repeats = f", repeated {cv.n_repeats} times" if cv.n_repeats > 1 else ""
-        whole = (
-            "groups whole" if groups is not None else "copies together" if copies.n_copies else ""
-        )
+        whole = "groups whole" if groups is not None else "copies together" if n_copies else ""
         folds = _check_folds(name, Y, pairs)
         protocol = f"{cv.n_splits} stratified folds{whole and f' that keep {whole}'}{repeats}"
     else:
-        folds = _check_folds(name, Y, _given_folds(name, X, Y, dataset, cv, groups))
+        folds = _check_folds(name, Y, _given_folds(name, X, Y, dataset, cv, own_groups))
         protocol = f"{len(folds)} given {'splits' if folds[1:] else 'split'}"
         protocol = "the published train/test split" if isinstance(cv, str) else protocol
-        _warn_of_split_copies(name, folds, copies.originals, copies.recurring)
-    return Problem(name, X, Y, joined, copies.n_copies, folds, protocol, is_table, dataset)
+        _warn_of_split_copies(name, folds, originals)
+    return Problem(name, X, Y, joined, n_copies, folds, protocol, is_table, dataset)
 
 
 def _given_folds(
@@ -174,12 +196,9 @@ def _warn_of_split_copies(
     name: str,
     folds: list[tuple[np.ndarray, np.ndarray]],
     originals: np.ndarray,
-    recurring: np.ndarray,
 ) -> None:
     """Warn if folds that the user chose, and that are kept as they are, test on copies."""
-    seen = np.concatenate(
-        [np.isin(originals[test], originals[train]) & ~recurring[test] for train, test in folds]
-    )
+    seen = np.concatenate([np.isin(originals[test], originals[train]) for train, test in folds])
     if seen.mean() > _MANY_SEEN:
         warnings.warn(
             f"In the given folds of {name}, {seen.sum():,} of {len(seen):,} test rows are copies "
@@ -187,6 +206,16 @@ def _warn_of_split_copies(
             "copies together.",
             stacklevel=5,
         )
+
+
+def _can_be_screened(X: Rows) -> bool:
+    """Tell a table, a matrix or texts from what only the user's own pipeline understands."""
+    if isinstance(X, pd.DataFrame) or sparse.issparse(X):
+        return True
+    if all(isinstance(row, str) for row in X):
+        return True
+    first = np.asarray(take_rows(X, [0]))
+    return first.ndim == 2 and first.dtype.kind in "biuf" and len(set(map(len, X))) == 1
 
 
 def _fits_dense(Y: Labels) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
+from ..data import TableFeatures
 from ..runtime import stream_parallel, take_rows, track
 from ._checkpoints import Checkpoints
 from ._fold import Fold, Scoring, labels_for, run_fold
@@ -41,16 +42,16 @@ def run_all(
         for problem in problems:
             for number, (train, test) in enumerate(problem.folds):
                 prepared: dict[bool, Fold] = {}
-                for method, model in models.items():
+                for method, given in models.items():
                     task = Task(problem.name, number, method)
                     if task in done or (problem.name, method) in failed:
                         continue
-                    convert = problem.is_table and not _prepares_its_own_features(model)
+                    model, convert = _adapt(given, problem, features)
                     if convert not in prepared:
                         prepared[convert] = _cut(
                             problem, train, test, features if convert else None
                         )
-                    yield task, _with_descriptions(model, problem), prepared[convert], scoring
+                    yield task, model, prepared[convert], scoring
 
     results = stream_parallel(_run_task, pending(), n_jobs, ordered=False, batch_size=1)
     for task, findings in track(results, "Comparing", len(keys) - n_reused):
@@ -68,16 +69,19 @@ def _run_task(
     return task, run_fold(model, fold, scoring)
 
 
-def _with_descriptions(model: BaseEstimator, problem: Problem) -> BaseEstimator:
-    """Give the labels' descriptions to a model that can use them and has none."""
-    if problem.descriptions and model.get_params().get("label_descriptions", "") is None:
-        return clone(model).set_params(label_descriptions=problem.descriptions)
-    return model
-
-
-def _prepares_its_own_features(model: BaseEstimator) -> bool:
-    """Tell a pipeline, or a search over one, from a model that needs numbers."""
-    return isinstance(model.estimator if hasattr(model, "refit") else model, Pipeline)
+def _adapt(
+    model: BaseEstimator, problem: Problem, features: BaseEstimator | None
+) -> tuple[BaseEstimator, bool]:
+    """Set a model up as ``train`` would, and tell whether the table must become numbers for it."""
+    if hasattr(model, "for_labels"):
+        model = model.for_labels(problem.Y.n_labels)
+    settings = {"label_descriptions": problem.descriptions}
+    takes_table = getattr(model, "takes_table", False) and isinstance(features, TableFeatures)
+    if takes_table and problem.is_table:
+        settings |= {name: getattr(features, name) for name in ("embed", "columns")}
+    unset = {k: v for k, v in settings.items() if v and model.get_params().get(k, "") is None}
+    is_pipeline = isinstance(model.estimator if hasattr(model, "refit") else model, Pipeline)
+    return clone(model).set_params(**unset), problem.is_table and not (takes_table or is_pipeline)
 
 
 def _cut(

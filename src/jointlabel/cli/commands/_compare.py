@@ -1,6 +1,5 @@
 """``jointlabel compare``."""
 
-import dataclasses
 import hashlib
 import shutil
 from pathlib import Path
@@ -10,6 +9,7 @@ import typer
 
 from ...runtime import check_choice, check_number
 from .._console import tell
+from .._models import Columns, column_kinds
 from .._options import Labels, ManyData, with_reading_flags
 
 
@@ -30,6 +30,7 @@ def command(
     embed: Annotated[
         str | None, _flag("MODEL", "Also describe text with this embedding model.")
     ] = None,
+    columns: Columns = None,
     as_json: Annotated[bool, _flag(None, "Print everything as JSON.", "--json")] = False,
     report: Annotated[
         list[Path] | None,
@@ -90,23 +91,23 @@ def command(
     for path in report or []:
         check_destination(path, *data)
     datasets = _read_all(data, labels, reading)
-    if embed and any(dataset.layout.numeric for dataset in datasets.values()):
-        raise ValueError("--embed needs a table with a column of text, and this data is numbers.")
-    group_values = None if groups is None else _take_groups(datasets, groups)
+    kinds = column_kinds(columns)
+    if (embed or kinds) and any(dataset.layout.numeric for dataset in datasets.values()):
+        raise ValueError("--embed and --column need a table, and this data is numbers.")
     splitter = IterativeKFold(folds, n_repeats=repeats, random_state=seed)
     scratch = None if checkpoints else _scratch_folder(data, methods)
     comparison = compare(
         split_methods(methods),
         datasets,
         cv="published" if published_split else splitter,
-        groups=group_values,
+        groups=groups,
         metrics=metrics if metrics in (None, "all") else split_methods(str(metrics)),
         decisions=decisions,
         zero_division=zero_division if zero_division == "auto" else int(zero_division),
         test=test,
         post_hoc=post_hoc,
         alpha=alpha,
-        features=TableFeatures(embed) if embed else None,
+        features=TableFeatures(embed, columns=kinds) if embed or kinds else None,
         checkpoints=checkpoints or scratch,
         n_jobs=jobs,
         random_state=seed,
@@ -132,16 +133,6 @@ def _read_all(sources: list[str], labels: str | None, reading: dict[str, Any]) -
     datasets = [read(source, labels, **reading) for source in sources]
     names = [dataset.name for dataset in datasets]
     return dict(zip(names if len(set(names)) == len(names) else sources, datasets, strict=True))
-
-
-def _take_groups(datasets: dict[str, Any], column: str) -> Any:
-    """Remove the grouping column from the features, and return it."""
-    (name, dataset), *others = datasets.items()
-    if others or not hasattr(dataset.X, "columns"):
-        raise ValueError("--groups needs exactly one data set, and it must be a table.")
-    check_choice("--groups", column, dataset.X.columns)
-    datasets[name] = dataclasses.replace(dataset, X=dataset.X.drop(columns=column))
-    return dataset.X[column]
 
 
 def _scratch_folder(data: list[str], methods: str) -> Path | None:
