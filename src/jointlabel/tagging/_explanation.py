@@ -1,14 +1,13 @@
 """Each label's strongest features, read from the linear classifiers inside a model."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..learners import LinearBank
-from ..models.binary import BinaryRelevance
-from ..models.entropy import MaxEnt
+from ..learners import LinearMap
 
 # Letter n-grams, a text's edges and the axes of an embedding mean little to a reader.
 _UNREADABLE = re.compile(r": \[ ?\S+ ?\]$|<edge>| embedding \d+$")
@@ -37,28 +36,33 @@ def strongest_features(
 ) -> pd.DataFrame:
     """List, for each label, the ``count`` features that raise or lower its odds the most."""
     labels = model.label_names_
-    bank = _linear_bank(model)
-    if bank is None:
+    if (linear := label_weights(model)) is None:
         raise ValueError(
             f"This {type(model).__name__} cannot tell which features matter. That takes auto, "
             "maxent or br, with a linear learner such as the default one."
         )
-    columns = bank.features.columns
+    columns = linear.columns
     readable = np.flatnonzero([not _UNREADABLE.search(feature_names[i]) for i in columns])
     columns = columns[readable]
     lines = []
     for index, label in enumerate(labels):
-        effects = bank.features.weights[readable, index].astype(float)
+        effects = linear.weights[readable, index].astype(float)
         effects *= 1 if spreads is None else spreads[columns]
         best = np.argsort(-np.abs(effects), kind="stable")[:count]
         lines += [(label, feature_names[columns[i]], effects[i]) for i in best if effects[i]]
     return pd.DataFrame(lines, columns=["label", "feature", "effect"])
 
 
-def _linear_bank(model: Any) -> LinearBank | None:
-    """Find one linear classifier a label on the features themselves, inside any wrappers."""
-    if (inner := getattr(model, "estimator_", None)) is not None:
-        return _linear_bank(inner)
-    if isinstance(model, BinaryRelevance | MaxEnt) and isinstance(model._bank, LinearBank):
-        return model._bank
-    return None
+def label_weights(model: Any) -> LinearMap | None:
+    """Find the labels' log odds as a linear function of the features, inside any wrappers."""
+    found = (
+        each.label_weights() for each in nested_models(model) if hasattr(each, "label_weights")
+    )
+    return next(found, None)
+
+
+def nested_models(model: Any) -> Iterator[Any]:
+    """Yield a model, then the one that it wraps, and so on."""
+    while model is not None:
+        yield model
+        model = getattr(model, "estimator_", None)

@@ -1,0 +1,234 @@
+"""Why a row got its tags: the words or cells that most raised each, and training rows like it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import logit
+from sklearn.utils import check_array
+
+from ..data import TableFeatures, as_table, column_text
+from ..labels import Labels
+from ..learners import LinearMap
+from ..models import MultiLabelModel
+from ..runtime import Matrix, count_rows, row_chunks, take_rows
+from ._explanation import label_weights, nested_models
+from ._inputs import Table, as_in_training
+from ._numbers import select_columns
+from ._predictor import Predictor
+
+_REASONS = 3
+_SIMILAR_ROWS = 3
+# Beside a tag's strongest reason, one under this share of it is noise.
+_LEAST_SHARE = 0.2
+# A model with no weights answers once for each part, so only this many of a text's are tried.
+_MOST_REMOVALS = 100
+_CHUNK_ROWS = 128
+_PARTS_IN_LONG_ROW = 300
+_MARGIN = 1e-9
+# Chinese and Japanese characters stand alone, as they do in the text features.
+_WORD = re.compile(r"([\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff!-/:-@\[-`{-~]+)")
+
+
+class Reason(TypedDict):
+    """A word or cell, and how much it adds to a tag's log odds. A whole text has no ``text``."""
+
+    column: str
+    text: str
+    effect: float
+
+
+class SimilarRow(TypedDict):
+    """A training row, by its number in the file or its index, and its tags."""
+
+    row: int | str
+    labels: list[str]
+
+
+Reasons = dict[str, list[Reason]]
+
+
+class _Part(NamedTuple):
+    column: str
+    text: str
+
+
+@dataclass
+class Explainer:
+    """Explains a model's answers. ``row_names`` names its training rows, if it keeps them."""
+
+    predictor: Predictor
+    row_names: np.ndarray | None
+
+    def columns(self, X: Table, sets: sparse.csr_array) -> dict[str, list[Any]]:
+        """Give each row's reasons for its tags in ``sets`` (n, L), and its similar rows."""
+        row_bytes = 8 * _PARTS_IN_LONG_ROW * sets.shape[1]
+        why, similar = [], []
+        for chunk in row_chunks(count_rows(X), row_bytes, _CHUNK_ROWS):
+            why += self._reasons(rows := take_rows(X, chunk), _tags_by_row(sets[chunk]))
+            similar += self._similar_rows(rows)
+        return {"why": why, "similar_rows": similar}
+
+    def cells(self, why: list[Reasons], similar_rows: list[list[SimilarRow]]) -> np.ndarray:
+        """Write what ``columns`` gives as one cell of text for each row."""
+        kinds = getattr(self.predictor.features, "column_kinds_", {})
+
+        def said(reason: Reason) -> str:
+            column, text = reason["column"], reason["text"]
+            if kinds.get(column) != "text":
+                return f"{column} = {text or 'blank'}"
+            return f'"{text}"' if text else f"{column} as a whole"
+
+        def cell(reasons: Reasons, similar: list[SimilarRow]) -> str:
+            lines = [f"{tag}: {', '.join(map(said, own))}" for tag, own in reasons.items() if own]
+            rows = [f"{row['row']} ({', '.join(row['labels']) or 'no tags'})" for row in similar]
+            return "; ".join(
+                [*lines, f"nearest training rows: {', '.join(rows)}"] if rows else lines
+            )
+
+        return np.array(list(map(cell, why, similar_rows)), object)
+
+    @cached_property
+    def _weights(self) -> LinearMap | None:
+        return None if self.predictor.takes_table else label_weights(self.predictor.model)
+
+    def _reasons(self, X: Table, tags_by_row: list[np.ndarray]) -> Iterator[Reasons]:
+        """Read effects off the weights, or else ask the model again with each part left out."""
+        names = self.predictor.model.label_names_
+        if self._weights is None:
+            measured = _by_removal(self.predictor, X, tags_by_row)
+        else:
+            measured = _by_weights(self.predictor, X, tags_by_row, self._weights)
+        for tags, (parts, effects) in zip(tags_by_row, measured, strict=True):
+            pairs = zip(tags, effects.T, strict=True)
+            yield {names[tag]: _strongest(parts, effect) for tag, effect in pairs}
+
+    def _similar_rows(self, X: Table) -> list[list[SimilarRow]]:
+        keeper = _row_keeper(self.predictor.model)
+        if self.row_names is None or keeper is None:
+            return [[] for _ in range(count_rows(X))]
+        if (nearest := keeper.nearest_rows(self.predictor.transform(X), _SIMILAR_ROWS)) is None:
+            return [[] for _ in range(count_rows(X))]
+        positions, tags = nearest
+        lists = iter(Labels(tags, self.predictor.model.label_names_).to_lists())
+        return [
+            [
+                SimilarRow(row=self.row_names[position].item(), labels=labels)
+                for position, labels in zip(line, lists, strict=False)
+                if position >= 0
+            ]
+            for line in positions
+        ]
+
+
+def kept_row_names(model: MultiLabelModel, row_names: pd.Index) -> np.ndarray | None:
+    """Return the training rows' names as numbers or text, if the model can point to those rows."""
+    if _row_keeper(model) is None:
+        return None
+    return np.array(row_names.tolist() if row_names.dtype.kind == "i" else [*map(str, row_names)])
+
+
+def _row_keeper(model: MultiLabelModel) -> Any:
+    return next((each for each in nested_models(model) if hasattr(each, "nearest_rows")), None)
+
+
+def _by_weights(
+    predictor: Predictor, X: Table, tags_by_row: list[np.ndarray], weights: LinearMap
+) -> Iterator[tuple[list[_Part], np.ndarray]]:
+    """Yield each row's parts, and what each adds to the log odds of its tags (n_parts, n_tags)."""
+    if isinstance(predictor.features, TableFeatures):
+        table, features = predictor.features.transform_parts(as_in_training(X, predictor.layout))
+    else:
+        table, features = _number_parts(predictor, _numbers(predictor, X))
+    parts, by_row = list(map(_Part, table["column"], table["text"])), table.groupby("row").indices
+    effects = weights.contributions(features) if parts else np.empty((0, len(weights.intercept)))
+    for row, tags in enumerate(tags_by_row):
+        own = by_row.get(row, np.empty(0, int))
+        yield [parts[index] for index in own], effects[np.ix_(own, tags)]
+
+
+def _by_removal(
+    predictor: Predictor, X: Table, tags_by_row: list[np.ndarray]
+) -> Iterator[tuple[list[_Part], np.ndarray]]:
+    """Yield each row's parts, and how far its tags' log odds fall without each."""
+    kinds = getattr(predictor.features, "column_kinds_", None)
+    for number, tags in enumerate(tags_by_row):
+        row = take_rows(X, slice(number, number + 1))
+        if not len(tags):
+            yield [], np.empty((0, 0))
+            continue
+        if kinds:
+            parts, table = _without_each_word_or_cell(row, kinds)
+            variants = predictor.transform(table)
+        else:
+            parts, variants = _without_each_number(predictor, _numbers(predictor, row))
+        marginals = predictor.model.answer(variants, marginals=True).marginals[:, tags]
+        dense = marginals.toarray() if sparse.issparse(marginals) else marginals
+        odds = logit(np.clip(dense.astype(float), _MARGIN, 1 - _MARGIN))
+        yield parts, odds[0] - odds[1:]
+
+
+def _without_each_word_or_cell(
+    row: Table, kinds: Mapping[str, str]
+) -> tuple[list[_Part], pd.DataFrame]:
+    """Return a row's first parts, and a table of the whole row and then the row without each."""
+    used = [name for name, kind in kinds.items() if kind != "ignore"]
+    table = as_table(row)
+    if table.shape[1] == len(used) == 1 or isinstance(row, np.ndarray):
+        table.columns = used if table.shape[1] == 1 else list(kinds)
+    whole = select_columns(table, used).astype(object).iloc[0]
+    texts, changes = column_text(whole), dict[_Part, str | None]()
+    for column, text in texts.items():
+        if kinds[column] != "text":
+            changes[_Part(column, text)] = None
+            continue
+        pieces = _WORD.split(text)
+        for word in list(dict.fromkeys(map(str.casefold, pieces[1::2])))[:_MOST_REMOVALS]:
+            changes[_Part(column, word)] = "".join(p for p in pieces if p.casefold() != word)
+    cells = whole.to_dict()
+    rows = [cells, *(cells | {part.column: cell} for part, cell in changes.items())]
+    return list(changes), pd.DataFrame(rows, dtype=object)
+
+
+def _without_each_number(predictor: Predictor, row: Matrix) -> tuple[list[_Part], Matrix]:
+    """Return a row's largest parts, and a matrix of the whole row and then the row without each."""
+    table, features = _number_parts(predictor, row)
+    kept = np.argsort(-np.abs(features.data), kind="stable")[:_MOST_REMOVALS]
+    removed = sparse.vstack([sparse.csr_array(row.shape), features[kept]], format="csr")
+    parts = list(map(_Part, table["column"][kept], table["text"][kept]))
+    return parts, row[np.zeros(len(kept) + 1, int)] - removed
+
+
+def _numbers(predictor: Predictor, X: Table) -> Matrix:
+    return check_array(predictor.transform(X), "csr", dtype=float)
+
+
+def _number_parts(predictor: Predictor, X: Matrix) -> tuple[pd.DataFrame, sparse.csr_array]:
+    """Split bare numbers as ``transform_parts`` does: from their training means, or from zero."""
+    means = getattr(predictor.features, "means", None)
+    cells = sparse.coo_array(X if means is None else X - means)
+    values = cells.data if means is None else cells.data + means[cells.col]
+    parts = {
+        "row": cells.row,
+        "column": np.asarray(predictor.features.get_feature_names_out(), object)[cells.col],
+        "text": [f"{value:.6g}" for value in values],
+    }
+    places = (np.arange(cells.nnz), cells.col)
+    return pd.DataFrame(parts), sparse.csr_array((cells.data, places), (cells.nnz, X.shape[1]))
+
+
+def _strongest(parts: list[_Part], effects: np.ndarray) -> list[Reason]:
+    best = np.argsort(-effects, kind="stable")[:_REASONS]
+    best = best[effects[best] > _LEAST_SHARE * effects.max(initial=0)]
+    return [
+        Reason(column=parts[i].column, text=parts[i].text, effect=float(effects[i])) for i in best
+    ]
+
+
+def _tags_by_row(sets: sparse.csr_array) -> list[np.ndarray]:
+    return np.split(sets.indices, sets.indptr[1:-1])
