@@ -78,7 +78,7 @@ def test_a_dask_frame_gives_a_lazy_one(tagger, rows, client):
     assert isinstance(lazy, dd.DataFrame)
     expected = tagger.tag(rows, target_accuracy=0.7, top=1)
     pd.testing.assert_frame_equal(lazy.compute(), expected, check_dtype=False)
-    models = [key for key in lazy.optimize().__dask_graph__() if str(key).startswith("model-")]
+    models = [key for key in lazy.optimize().__dask_graph__() if "model-" in str(key)]
     assert len(models) == 1
 
 

@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -282,3 +283,10 @@ def test_labels_left_among_the_features_are_reported():
     frame["tags"] = [";".join(row) or NAMES[0] for row in tags]
     with pytest.warns(UserWarning, match="'tags' is also in X"):
         jl.Tagger(quick(), hold_out=False).fit(frame, frame["tags"].str.split(";"))
+
+
+def test_pandas_output_as_a_global_setting_changes_nothing(tagger):
+    new = table(seed=1)[0]
+    with sklearn.config_context(transform_output="pandas"):
+        found = jl.Tagger(quick()).fit(*table(n_rows=120)).tag(new)
+    pd.testing.assert_frame_equal(found, tagger.tag(new))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from joblib import effective_n_jobs
+from sklearn import config_context
 from sklearn.base import clone
 
 from ..data import Features, Layout, TableFeatures
@@ -47,7 +48,7 @@ class Predictor:
         """Return what the model takes for these rows."""
         rows = as_in_training(X, self.layout)
         makes_own = _takes_table(self.model) and isinstance(self.features, TableFeatures)
-        return rows if makes_own else self.features.transform(rows)
+        return rows if makes_own else _transform(self.features, rows)
 
     def answer(
         self,
@@ -65,9 +66,9 @@ class Predictor:
                 truth=truth,
             )
             return Answer.empty(asked, len(self.model.label_names_))
-        share = max(_FEWEST_CHUNK_ROWS, -(-n_rows // effective_n_jobs(self.n_jobs)))
-        chunks = row_chunks(n_rows, 1, min(share, _MOST_CHUNK_ROWS))
-        if len(chunks) == 1:
+        n_workers = effective_n_jobs(self.n_jobs) if n_rows > _FEWEST_CHUNK_ROWS else 1
+        size = min(max(_FEWEST_CHUNK_ROWS, -(-n_rows // n_workers)), _MOST_CHUNK_ROWS)
+        if len(chunks := row_chunks(n_rows, 1, size)) == 1:
             return self._answer_chunk(query, 0, X, known, truth)
         tasks = (
             (query, rows.start, take_rows(X, rows), known and known[rows], truth and truth[rows])
@@ -108,7 +109,7 @@ class Recipe:
         X, model, features = examples.rows, self._new_model(), None
         if is_numbers(X) or not _takes_table(model):
             features = self._new_features(X).fit(X)
-            X = features.transform(X)
+            X = _transform(features, X)
         held_out: HeldOut = []
         with warnings.catch_warnings():
             # Tagger reports broken rules itself, by the table's own row names.
@@ -169,6 +170,14 @@ def require_joint(model: MultiLabelModel, job: str) -> None:
 def plain_objective(objective: str | None) -> str:
     """Return an objective that needs no tuned thresholds."""
     return objective if objective in OBJECTIVES else "exact_match"
+
+
+def _transform(features: Features, X: Table) -> Matrix:
+    if not isinstance(features, TableFeatures):
+        return features.transform(X)
+    # Under scikit-learn's setting of pandas output, sparse features would be an error.
+    with config_context(transform_output="default"):
+        return features.transform(X)
 
 
 def _without_rules(model: MultiLabelModel) -> MultiLabelModel:

@@ -5,7 +5,6 @@ import threading
 import warnings
 from collections import Counter
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from .familiarity import DriftWatch, Familiarity
 
 # Now and then a cell is blank by chance, which is no news about the batch.
 _MANY_BLANKS = 0.1
+_FEWEST_ROWS_FOR_DRIFT = 20
 
 
 @dataclass
@@ -40,6 +40,13 @@ class Guard:
             reasons[blank] = f"the column {name!r} is blank"
         return reasons
 
+    def warn_of(self, X: Table) -> None:
+        """Warn if one whole batch is unlike training."""
+        if self.essential_columns or count_rows(X) >= _FEWEST_ROWS_FOR_DRIFT:
+            watch = BatchWatch(self)
+            watch.add(X)
+            watch.warn()
+
 
 class BatchWatch:
     """Sees the chunks of a batch, from any thread, and then warns if it is unlike training."""
@@ -49,7 +56,7 @@ class BatchWatch:
         self._drift = guard.familiarity and DriftWatch(guard.familiarity)
         self._n_rows, self._n_blank = 0, Counter[str]()
 
-    def add(self, X: Table) -> Self:
+    def add(self, X: Table) -> None:
         """Take note of a chunk of rows."""
         X = as_in_training(X, self._guard.layout)
         blanks = blank_cells(X, self._guard.essential_columns)
@@ -58,7 +65,6 @@ class BatchWatch:
             self._n_blank.update({name: int(blank.sum()) for name, blank in blanks.items()})
             if self._drift and count_rows(X):
                 self._drift.add(X)
-        return self
 
     def warn(self) -> None:
         """Warn of a column that has gone blank, or else of drift."""

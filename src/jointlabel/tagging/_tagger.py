@@ -37,7 +37,7 @@ from ._inputs import Table, as_in_training, as_rows, layout_of, refuse_lone_row,
 from ._job import FileJob, Job
 from ._parts import is_many_files, tag_parts
 from ._predictor import Predictor, Query, Recipe, new_model, require_joint
-from ._review import BatchWatch, Guard, Review
+from ._review import Guard, Review
 from .checks._blanks import essential_columns
 from .checks._messages import (
     warn_of_broken_rules,
@@ -266,7 +266,7 @@ class Tagger(MultiLabelModel):
             return tag_lazily(job.frame, X, known)
         rows = self._check_rows(X)
         columns = job.frame(rows, known)
-        BatchWatch(job.guard).add(rows).warn()
+        job.guard.warn_of(rows)
         return columns
 
     def tag_records(
@@ -372,7 +372,7 @@ class Tagger(MultiLabelModel):
         -------
         Dataset
         """
-        check_is_fitted(self)
+        self._require_fit()
         data = read(source, labels, like=self._layout, **reading)
         # A model fitted in Python knows no label columns, but may find its labels' own names.
         unlabelled = labels is None and data.known_tags is None
@@ -397,7 +397,7 @@ class Tagger(MultiLabelModel):
             ``rows_left_out`` had no known label. ``rows_trained_on`` are copies of training rows,
             and ``exact_match_on_new_rows`` is the score without them.
         """
-        check_is_fitted(self)
+        self._require_fit()
         examples = Examples.parse(X, y, self._names_and_layout())
         rows, truth, job = examples.rows, examples.labels, self._job(False, probabilities=True)
         answer = job.predictor.answer(rows, job.query, truth=truth.split(len(self.label_names_))[0])
@@ -417,7 +417,7 @@ class Tagger(MultiLabelModel):
             report["exact_match_on_new_rows"] = float(right.mean()) if len(right) else None
         warn_of_unseen(report["unseen_labels"])
         warn_of_trained_rows(report, self.held_out_, getattr(self, "n_rows_", None))
-        BatchWatch(job.guard).add(rows).warn()
+        job.guard.warn_of(rows)
         return report
 
     def explain(self, top: int = 10) -> pd.DataFrame:
@@ -435,7 +435,7 @@ class Tagger(MultiLabelModel):
             classifier when a word or category is present, or a number rises by one standard
             deviation.
         """
-        check_is_fitted(self)
+        self._require_fit()
         check_number("top", top, 1, integer=True)
         names = self.features_.get_feature_names_out()
         return strongest_features(self.estimator_, names, self._spreads, top)
@@ -585,7 +585,7 @@ class Tagger(MultiLabelModel):
         forbid: Iterable[str] = (),
     ) -> Job:
         """Check that the model can serve the options of ``tag``, and return the way to do so."""
-        check_is_fitted(self)
+        self._require_fit()
         check_number("runners_up", runners_up, 0, integer=True)
         check_number("top", top, 0, integer=True)
         needs_joint = {
@@ -626,6 +626,10 @@ class Tagger(MultiLabelModel):
         served = objective or self._objective() or "exact_match"
         rule = decision_rule(served, self.label_names_, self.thresholds_, thresholds, forbid)
         return objective if isinstance(rule, str) else rule
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():  # scikit-learn's own check is slow for one row.
+            check_is_fitted(self)
 
     def _check_objective(self, model: MultiLabelModel) -> None:
         check_choice("objective", self.objective, (*OBJECTIVES, *F1_OBJECTIVES, None))
@@ -669,7 +673,7 @@ class Tagger(MultiLabelModel):
         return self.estimator_.predict_proba(self._predictor().transform(X))
 
     def _check_rows(self, X: Rows | Dataset) -> Table:
-        check_is_fitted(self)
+        self._require_fit()
         refuse_lone_row(X, self._kinds() or ())
         return as_rows(X)
 
