@@ -1,5 +1,7 @@
 """The maximum-entropy model: classifiers estimate moments, and ``maxent`` reconciles them."""
 
+from ._fine_tuned import FineTuned
+from ._from_probabilities import FromProbabilities
 from ._maxent import MaxEnt
 
-__all__ = ["MaxEnt"]
+__all__ = ["FineTuned", "FromProbabilities", "MaxEnt"]
