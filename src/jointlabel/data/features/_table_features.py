@@ -69,13 +69,15 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.embed = embed
         self.columns = columns
 
-    def fit(self, X: Rows, y: object = None) -> Self:
+    def fit(self, X: Rows, y: object = None, *, more_texts: list[str] | None = None) -> Self:
         """Find each column's kind, and learn its vocabulary or scale.
 
         Parameters
         ----------
         X : DataFrame of shape (n_rows, n_columns), or a Series or list of texts
         y : ignored
+        more_texts : list of str, optional
+            Their words also enter the vocabulary of each text column.
         """
         table = as_table(X)
         if not len(table):
@@ -96,9 +98,12 @@ class TableFeatures(TransformerMixin, BaseEstimator):
                     "text, or do without the embedding."
                 )
             self._embedder = Embedder(os.fspath(self.embed))
-        self._encoders = {
-            name: _ENCODERS[kind](table[name]) for name, kind in kinds.items() if kind != "ignore"
-        }
+        self._encoders: dict[str, ColumnEncoder] = {}
+        for name, column in table.items():
+            if kinds[name] == "text" and more_texts:
+                column = pd.concat([column_text(column), pd.Series(more_texts)], ignore_index=True)
+            if kinds[name] != "ignore":
+                self._encoders[name] = self._new_encoder(kinds[name], column)
         self._weight = _WEIGHT_BESIDE_TEXT if "text" in kinds.values() else 1.0
         self.column_kinds_, self.ignored_ = kinds, ignored
         self.feature_names_in_ = np.array(list(kinds), dtype=object)
@@ -187,6 +192,9 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+    def _new_encoder(self, kind: str, column: pd.Series) -> ColumnEncoder:
+        return _ENCODERS[kind](column)
 
     def _select(self, X: Rows) -> list[pd.Series]:
         """Return the columns that have encoders, in their order."""
