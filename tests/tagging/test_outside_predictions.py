@@ -18,7 +18,8 @@ def predictions(tmp_path, text):
     [
         "id,predicted_labels\n1,card\n2,pin;lost\n3,\n",
         "id,tags\n3,\n1,card\n2,pin|lost\n",
-        "text,tags,predicted_labels\nnew pin please,pin,lost;pin\nhello there,,\nlost my card,card;lost,card\n",
+        "text,tags,predicted_labels\nnew pin please,pin,lost;pin\nhello there,,\n"
+        "lost my card,card;lost,card\n",
         "pin,card,lost\n0,1,0\n1,0,1\n0,0,0\n",
         "id;probability_pin;probability_lost;probability_card\n2;0,9;0,6;0,1\n1;0,1;0,4;0,7\n3;0;0;0,5\n",
     ],

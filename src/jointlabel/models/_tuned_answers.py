@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from ..decisions._threshold_tuning import F1_OBJECTIVES, tune_thresholds
-from ..decisions._thresholds import Thresholds
+from ..decisions import F1_OBJECTIVES, Thresholds, tune_thresholds
 from ..distributions import LabelDistribution
 from ..labels import Labels
 from ..runtime import Matrix

@@ -129,8 +129,8 @@ def _shares(path: object, column: pd.Series) -> np.ndarray:
     values = values.to_numpy(float, na_value=np.nan)
     if len(bad := np.flatnonzero(~((values >= 0) & (values <= 1)))):
         raise ValueError(
-            f"{path} has {column_text(column).iloc[bad[0]]!r} in row {column.index[bad[0]]} of the column "
-            f"{column.name!r}, which must hold probabilities from 0 to 1."
+            f"{path} has {column_text(column).iloc[bad[0]]!r} in row {column.index[bad[0]]} of "
+            f"the column {column.name!r}, which must hold probabilities from 0 to 1."
         )
     return values
 
@@ -145,8 +145,8 @@ def _read_tags(
     places = match_columns(names, labels.label_names)
     if set(places) == {None}:
         raise ValueError(
-            f"No tag in {path}, such as {labels.label_names[0]!r}, is among those of {dataset.name}, "
-            f"such as {names[0]!r}. Write the predictions with the same names."
+            f"No tag in {path}, such as {labels.label_names[0]!r}, is among those of "
+            f"{dataset.name}, such as {names[0]!r}. Write the predictions with the same names."
         )
     return labels.align(names, places=places)
 
