@@ -18,6 +18,7 @@ from ...learners.neural import TextRows, fine_tune
 from ...runtime import Rows, Seed, check_number, draw_seeds, user_path
 from ...splits import Groups, Split, hold_out, take_optional
 from .._base import HeldOut, HoldsOutRows
+from .._name_rows import add_name_rows, label_texts
 from ._logit_joint import LogitJoint
 
 _HELD_OUT_SHARE = 0.15
@@ -39,6 +40,8 @@ class FineTuned(HoldsOutRows):
         A sentence-transformers model, as a Hugging Face name or a folder.
     embed, columns
         As in ``TableFeatures``, which makes the linear model's features.
+    label_descriptions : dict of str to str, optional
+        Words for each tag, which the linear model takes as evidence beside the tag's name.
     time_budget : float, optional
         The seconds that fitting may take. Training is shortened to fit.
     objective : {"exact_match", "hamming", "f1", "micro_f1", "macro_f1"}, default="exact_match"
@@ -63,6 +66,7 @@ class FineTuned(HoldsOutRows):
         *,
         embed: str | os.PathLike[str] | None = None,
         columns: Mapping[str, str] | None = None,
+        label_descriptions: Mapping[str, str] | None = None,
         time_budget: float | None = None,
         objective: str = "exact_match",
         n_jobs: int | None = None,
@@ -71,6 +75,7 @@ class FineTuned(HoldsOutRows):
         self.model = model
         self.embed = embed
         self.columns = columns
+        self.label_descriptions = label_descriptions
         self.time_budget = time_budget
         self.objective = objective
         self.n_jobs = n_jobs
@@ -93,17 +98,23 @@ class FineTuned(HoldsOutRows):
         if self.time_budget is not None:
             check_number("time_budget", self.time_budget, 0, exclusive=True)
             deadline = time.monotonic() + (1 - _FINAL_SHARE) * self.time_budget
-        self._fit_features(X)
+        labels = Labels(Y, self.label_names_)
+        texts = label_texts(labels, self.label_descriptions)
+        self._fit_features(X, texts)
         split = self._hold_out(Y, groups)
-        numbers, (train, test) = self.features_.transform(X), split
+        train, test = split
+        numbers, named, named_groups = add_name_rows(
+            self.features_, X, self.features_.transform(X), labels, texts, groups
+        )
+        rows = np.concatenate([train, np.arange(len(labels), len(named))])
         learner = resolve_learner(
             Logistic(feature_penalty="auto"),
-            numbers[train],
-            Y[train],
-            groups=take_optional(groups, train),
+            numbers[rows],
+            named.matrix[rows],
+            groups=take_optional(named_groups, rows),
         )
-        bank = fit_bank(learner, numbers[train], Y[train], n_jobs=self.n_jobs)
-        self._bank = fit_bank(learner, numbers, Y, warm_start=bank, n_jobs=self.n_jobs)
+        bank = fit_bank(learner, numbers[rows], named.matrix[rows], n_jobs=self.n_jobs)
+        self._bank = fit_bank(learner, numbers, named.matrix, n_jobs=self.n_jobs)
 
         folder, state = user_path(self.model), self.random_state
         self._classifier, logits = fine_tune(
@@ -125,10 +136,12 @@ class FineTuned(HoldsOutRows):
         linear = self._bank.logits(self.features_.transform(X))
         return self._logit_joint(np.stack([self._classifier.logits(self._text_rows(X)), linear]))
 
-    def _fit_features(self, X: Rows) -> None:
+    def _fit_features(self, X: Rows, more_texts: list[str]) -> None:
         if not isinstance(X, pd.DataFrame):
             raise ValueError("Fine-tuning needs a table with a column of text.")
-        self.features_ = TableFeatures(self.embed, columns=self.columns).fit(X)
+        self.features_ = TableFeatures(self.embed, columns=self.columns).fit(
+            X, more_texts=more_texts
+        )
         kinds = self.features_.column_kinds_
         if "text" not in kinds.values():
             raise ValueError(
