@@ -104,3 +104,23 @@ def test_a_column_that_gives_the_tags_away_is_named_and_can_be_left_out(compare,
     assert "'queue'" in warned
     assert "Left out 'predicted_labels'" in warned
     assert "'queue'" not in compare("--decisions", "own", "--column", "queue=ignore").err
+
+
+def test_another_tools_predictions_are_scored_on_the_same_folds(compare, table):
+    frame, other = pd.read_csv(table), table.with_name("other.csv")
+    frame["predicted_labels"] = frame.pop("tags").where(frame.index >= 6, "novel")
+    frame.to_csv(other, index=False)
+    outcome = compare("--predictions", other, "--json", "--report", table.with_suffix(".html"))
+    _, result = json.loads(outcome.out)["results"]
+    assert (result["method"], result["seconds"]) == ("other.csv", None)
+    assert result["scores"]["exact_match"] == pytest.approx(0.9)
+    assert result["confusions"][0]["predicted"] == ["novel"]
+    assert "was read from a file" in table.with_suffix(".html").read_text()
+    assert "overwrite" in compare("--predictions", other, "--report", other).err
+
+
+def test_a_pattern_names_several_data_sets(cli, table):
+    table.with_name("parts2.csv").write_bytes(table.read_bytes())
+    flags = ["--labels", "tags", "--methods", "br", "--folds", 2, "--metrics", "f1", "--json"]
+    found = json.loads(cli("compare", table.with_name("part*.csv"), *flags).out)
+    assert [dataset["name"] for dataset in found["datasets"]] == ["parts", "parts2"]

@@ -17,6 +17,7 @@ from ._checkpoints import Checkpoints, versions
 from ._comparison import Comparison
 from ._fold import Scoring
 from ._methods import Methods, build_models
+from ._outside import PredictionFiles, name_files, score_files
 from ._pooling import pool
 from ._problems import Sources, build_problems
 from ._record import Record
@@ -51,6 +52,7 @@ def compare(
     checkpoints: PathLike | None = None,
     n_jobs: int | None = None,
     random_state: Seed = 0,
+    predictions: PredictionFiles | None = None,
 ) -> Comparison:
     """Score methods on the same folds, and test which differences are real.
 
@@ -97,6 +99,9 @@ def compare(
         How many folds run at once, in separate processes or on the active joblib backend.
     random_state : int, RandomState or None, default=0
         Seeds the folds, the named methods, and estimators that have no seed of their own.
+    predictions : path, list of paths, or dict from names to paths, optional
+        Files with another tool's predictions for every row of one data set from :func:`read`.
+        Each is scored on the same test rows, so the tool must not have trained on them.
 
     Returns
     -------
@@ -120,7 +125,10 @@ def compare(
             problem.is_table = True
     elif any(problem.is_table for problem in problems):
         features = data.TableFeatures()
+    files = name_files(predictions, models)
+    outside = score_files(files, problems, scoring)
     done, n_reused = run_all(problems, models, features, scoring, Checkpoints(checkpoints), n_jobs)
+    done |= outside
 
     settings = {
         "metrics": list(scoring.metrics),
@@ -132,6 +140,7 @@ def compare(
         "seed": seed,
         "n_jobs": effective_n_jobs(n_jobs),
         "models": {name: " ".join(repr(model).split()) for name, model in models.items()},
+        "predictions": list(files),
         "versions": versions(),
         "reused_folds": n_reused,
         "seconds": time.perf_counter() - start,
@@ -143,7 +152,7 @@ def compare(
         tasks = sorted(task for task in done if task.dataset == dataset["name"])
         pooled = [
             pool(method, [done[task] for task in tasks if task.method == method], dataset, settings)
-            for method in models
+            for method in [*models, *files]
         ]
         results += pooled
         tests += [judge_dataset(dataset, pooled, metric, settings) for metric in scoring.metrics]

@@ -53,6 +53,8 @@ class Responses(NamedTuple):
     rules: dict[str, str]
     ranking: Matrix | None = None
     joint: LabelDistribution | None = None
+    # The probability of the set that exact match scores.
+    confidence: np.ndarray | None = None
 
 
 def run_fold(model: BaseEstimator, fold: Fold, scoring: Scoring) -> Record:
@@ -72,7 +74,7 @@ def run_fold(model: BaseEstimator, fold: Fold, scoring: Scoring) -> Record:
 
 def score_fold(responses: Responses, Y_train: Labels, truth: Labels, scoring: Scoring) -> Record:
     """Score the responses on each metric that they allow."""
-    sets, rules, ranking, joint = responses
+    sets, rules, ranking, joint, confidence = responses
     names: dict[str, list[str]] = {}
     for metric in find_metrics(scoring.metrics):
         names.setdefault(rules.get(metric.name, metric.needs), []).append(metric.name)
@@ -101,7 +103,7 @@ def score_fold(responses: Responses, Y_train: Labels, truth: Labels, scoring: Sc
         "warnings": [],
         "undefined_labels": undefined,
         "label_counts": np.array(by_label).tolist(),
-        **_row_findings(truth, sets[rules.get("exact_match", "predict")], joint),
+        **_row_findings(truth, sets[rules.get("exact_match", "predict")], confidence),
     }
 
 
@@ -163,7 +165,9 @@ def _fit_and_respond(
         for name, thresholds in tune_thresholds(*held_out).items():
             sets[name.replace("f1", "thresholds")] = chances > thresholds
         seconds["tuning"] = time.perf_counter() - start
-    return Responses(sets, rules, ranking, joint), seconds
+    best = sets[rules.get("exact_match", "predict")]
+    confidence = None if joint is None else np.exp(joint.log_prob(best))
+    return Responses(sets, rules, ranking, joint, confidence), seconds
 
 
 def _rule(metric: str, model: BaseEstimator, decisions: str, can_tune: bool) -> str:
@@ -182,14 +186,13 @@ def _rule(metric: str, model: BaseEstimator, decisions: str, can_tune: bool) -> 
     return "hamming" if metric == "hamming_loss" else "f1"
 
 
-def _row_findings(truth: Labels, sets: Matrix, joint: LabelDistribution | None) -> Record:
+def _row_findings(truth: Labels, sets: Matrix, confidence: np.ndarray | None) -> Record:
     """Return the confidences and the mistakes of the rows whose labels are all known."""
     complete, predicted = truth.complete_rows(), Labels.parse(sets)
     right = truth.matches(predicted.on)[complete]
     true, said = (map(tuple, Y[complete[~right]].on.tolil().rows) for Y in (truth, predicted))
-    confidence = np.empty(0) if joint is None else np.exp(joint.log_prob(predicted))[complete]
     return {
-        "confidence": confidence.tolist(),
+        "confidence": [] if confidence is None else confidence[complete].tolist(),
         "right": right.tolist(),
         "confusions": [[*pair, n] for pair, n in Counter(zip(true, said, strict=True)).items()],
     }

@@ -51,6 +51,12 @@ def caveats(view: View) -> list[str]:
     """List the failures, blanks and left-out labels of one data set."""
     notes = [f"{r['method']} failed: {r['error']}" for r in view.results if r["error"] is not None]
     notes += [f"{r['method']}: {text}" for r in view.results for text in r["warnings"][:1]]
+    notes += [
+        f"{r['method']} was read from a file. Its scores hold only if the tool never trained on "
+        "the rows that it predicts."
+        for r in view.finished
+        if r["seconds"] is None
+    ]
     if copies := view.dataset.get("copies"):
         notes.append(f"Copies of other rows: {copies:,} of {view.dataset['rows']:,}.")
     if view.dataset["folds"] > 1 and any(

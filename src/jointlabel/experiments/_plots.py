@@ -48,9 +48,9 @@ def why_not(findings: Findings, view: View, kind: str, metric: str) -> str | Non
     """Say why there is nothing to draw, if that is so."""
     if kind == "ranks" and not any(ranking["metric"] == metric for ranking in findings.rankings):
         return f"Ranks need two data sets, and two methods with {metric} on all of them."
-    if kind == "time" and not any(result["seconds"] for result in view.results):
-        return "No method was timed."
-    if kind in ("scores", "time") and not view.tests[metric]["order"]:
+    if kind == "time" and not any(r["seconds"] for r in _best_first(view, metric)):
+        return f"No method that was timed has {metric} on {view.dataset['name']}."
+    if kind == "scores" and not view.tests[metric]["order"]:
         return f"No method has {metric} on {view.dataset['name']}."
     if kind == "calibration" and not any(result["calibration"] for result in view.results):
         return "Calibration needs a method with predict_joint, and rows with every label known."

@@ -58,10 +58,11 @@ def pool(method: str, folds: list[Record], dataset: Record, settings: Record) ->
         "seconds": {
             stage: float(np.median([fold["seconds"][stage] for fold in folds]))
             for stage in folds[0]["seconds"]
-        },
-        "label_f1": list(map(finite, label_ratios(counts, "auto")["f1"])),
+        }
+        or None,
+        "label_f1": list(map(finite, label_ratios(counts, "auto")["f1"][: len(names)])),
         "calibration": _calibration(folds),
-        "confusions": _confusions(folds, names),
+        "confusions": _confusions(folds, [*names, *folds[0].get("extra_labels", [])]),
     }
 
 

@@ -44,7 +44,8 @@ class Cell(NamedTuple):
 
 def grid(view: View, times: bool = True) -> tuple[list[str], dict[str, list[Cell]]]:
     """Return the column titles, and each method's cells."""
-    stages = [s for s in _STAGES if times and any(r["seconds"].get(s) for r in view.finished)]
+    timed = [result["seconds"] for result in view.results if result["seconds"]]
+    stages = [s for s in _STAGES if times and any(each[s] for each in timed)]
     rows = {}
     for result in view.results:
         method, seconds = result["method"], result["seconds"]

@@ -1,16 +1,20 @@
 """``jointlabel compare``."""
 
+import glob
 import hashlib
 import shutil
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ...runtime import check_choice, check_number
+from ...runtime import check_choice, check_number, user_path
 from .._console import tell
 from .._models import Columns, column_kinds
 from .._options import Labels, ManyData, with_reading_flags
+
+if TYPE_CHECKING:
+    from ...data import Dataset
 
 
 def _flag(metavar: str | None, text: str, *names: str, panel: str | None = None) -> Any:
@@ -31,6 +35,10 @@ def command(
         str | None, _flag("MODEL", "Also describe text with this embedding model.")
     ] = None,
     columns: Columns = None,
+    predictions: Annotated[
+        list[Path] | None,
+        _flag("FILE", "Also score another tool's predictions for these rows. May be repeated."),
+    ] = None,
     as_json: Annotated[bool, _flag(None, "Print everything as JSON.", "--json")] = False,
     report: Annotated[
         list[Path] | None,
@@ -88,8 +96,9 @@ def command(
     from ...experiments import check_destination, compare, split_methods
     from ...splits import IterativeKFold
 
+    data = [name for source in data for name in _matching_files(source)]
     for path in report or []:
-        check_destination(path, *data)
+        check_destination(path, *data, *predictions or [])
     datasets = _read_all(data, labels, reading)
     kinds = column_kinds(columns)
     if (embed or kinds) and any(dataset.layout.numeric for dataset in datasets.values()):
@@ -111,6 +120,7 @@ def command(
         checkpoints=checkpoints or scratch,
         n_jobs=jobs,
         random_state=seed,
+        predictions=predictions,
     )
     if reused := comparison.settings["reused_folds"]:
         tell(f"Folds reused from an earlier run: {reused}.")
@@ -124,7 +134,9 @@ def command(
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _read_all(sources: list[str], labels: str | None, reading: dict[str, Any]) -> dict[str, Any]:
+def _read_all(
+    sources: list[str], labels: str | None, reading: dict[str, Any]
+) -> dict[str, "Dataset"]:
     """Name each data set after its file, or by its whole path if two files share a name."""
     from ...data import read
 
@@ -133,6 +145,12 @@ def _read_all(sources: list[str], labels: str | None, reading: dict[str, Any]) -
     datasets = [read(source, labels, **reading) for source in sources]
     names = [dataset.name for dataset in datasets]
     return dict(zip(names if len(set(names)) == len(names) else sources, datasets, strict=True))
+
+
+def _matching_files(source: str) -> list[str]:
+    """Expand a pattern that the shell left alone, as those of Windows do."""
+    path = user_path(source)
+    return [source] if path.exists() else sorted(glob.glob(str(path))) or [source]
 
 
 def _scratch_folder(data: list[str], methods: str) -> Path | None:
