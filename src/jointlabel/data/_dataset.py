@@ -166,8 +166,9 @@ class Dataset:
     def take(self, rows: np.ndarray | slice, reason: str = "") -> "Dataset":
         """Return some of the rows. With a ``reason``, the others are counted in ``left_out``."""
         part, matrix = copy.copy(self), vars(self)["Y"]
+        is_current = len(self.row_numbers) == self.X.shape[0]  # X may have been replaced.
         part.X, part.split = take_rows(self.X, rows), None
-        part.row_numbers = (self.row_numbers if len(self.row_numbers) else self._counted())[rows]
+        part.row_numbers = (self.row_numbers if is_current else self._counted())[rows]
         part.Y = None if matrix is None else take_rows(matrix, rows)
         part._untagged = None if self._untagged is None else self._untagged[rows]
         if reason and (n := self.X.shape[0] - part.X.shape[0]):
