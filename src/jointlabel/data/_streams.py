@@ -30,6 +30,7 @@ _ENCODINGS = (
     *("big5hkscs", "euc_jis_2004", "gb18030", "iso8859-2", "koi8-r", "utf-8-sig"),
 )
 _ENCODING_BYTES = 2**25
+_BLOCK = 2**16
 _UNPACKING_ERRORS = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 _PADDING = re.compile(r'(?<![\d\x00])\x00{1,255}(?=[",;|\t\r\n])')
 
@@ -91,26 +92,33 @@ def read_lines(
     with open_binary(path) as file, io.TextIOWrapper(file, encoding, newline="") as text:
         number = 0
         try:
-            while line := text.readline(_limits.LINE_CHARACTERS + 1):
-                number += 1
-                if len(line) > _limits.LINE_CHARACTERS:
+            # Whole blocks of lines are checked at once, for speed.
+            while block := text.read(_BLOCK) + text.readline(_limits.LINE_CHARACTERS + 1):
+                lines = _split_lines(block if number else block.lstrip("\ufeff"))
+                if lines and len(lines[-1]) > _limits.LINE_CHARACTERS:
                     raise ValueError(
-                        f"{path}, line {number}: over {_limits.LINE_CHARACTERS:,} characters, "
-                        "which is the limit. Check that this is the right file."
+                        f"{path}, line {number + len(lines)}: over {_limits.LINE_CHARACTERS:,} "
+                        "characters, which is the limit. Check that this is the right file."
                     )
-                if padded and "\0" in line:
-                    line = _PADDING.sub("", line)
-                if "\0" in line:
-                    raise ValueError(
-                        f"{path}, line {number}: holds zero bytes, so the file is damaged or is "
-                        f"not text. Export it again, or set {option('encoding')}."
-                    )
-                yield line if number > 1 else line.lstrip("\ufeff")
+                for index in range(len(lines) if "\0" in block else 0):
+                    lines[index] = _PADDING.sub("", lines[index]) if padded else lines[index]
+                    if "\0" in lines[index]:
+                        raise ValueError(
+                            f"{path}, line {number + index + 1}: holds zero bytes, so the file is "
+                            f"damaged or is not text. Export it again, or set {option('encoding')}."
+                        )
+                number += len(lines)
+                yield from lines
         except UnicodeError:
             raise ValueError(
                 f"{path} is not valid {encoding} text. It is cut off or damaged, or needs "
                 f"another {option('encoding')}."
             ) from None
+
+
+def _split_lines(block: str) -> list[str]:
+    # Not str.splitlines, which also cuts at form feeds and the like.
+    return [line.decode() for line in block.encode().splitlines(keepends=True)]
 
 
 def find_encoding(path: Path) -> str:

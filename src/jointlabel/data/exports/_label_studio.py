@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from .._cells import column_text
 from .._label_spec import column_key, tidy
 from .._options import counted
 from ..formats._table_file import TableFile
@@ -66,12 +64,11 @@ def read_tasks(view: View, file: TableFile) -> None:
 
 def read_table(view: View, file: TableFile) -> None:
     """Read a CSV or JSON-MIN export, in which a task with no annotation has a blank id."""
-    view.hidden |= _BOOKKEEPING
-    view.untagged = (column_text(view.cells["annotation_id"]).str.strip() == "").to_numpy(bool)
+    view.hide(*_BOOKKEEPING)
+    view.untagged = (view.text("annotation_id") == "").to_numpy(bool)
     view.checked = ~view.untagged
-    if "was_cancelled" in view.cells:
-        skipped = (column_text(view.cells["was_cancelled"]).str.lower() == "true").to_numpy(bool)
-        view.left_out = np.where(skipped, "skipped in Label Studio", "").astype(object)
+    skipped = (view.text("was_cancelled").str.lower() == "true").to_numpy(bool)
+    view.left_out[skipped] = "skipped in Label Studio"
     # A lone choice is written as it is, commas and all.
     view.options = {"tag_separator": "none"}
 

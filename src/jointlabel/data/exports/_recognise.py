@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from .._cells import column_text
-from .._label_spec import column_key
+from .._label_spec import column_key, match_columns
 from ..formats._choose import LINE_FORMATS
 from ..formats._table_file import TableFile
 from . import _label_studio, _parquet_metadata, _prodigy, _review
@@ -16,7 +15,7 @@ Reads = Callable[[View, TableFile], None]
 
 
 def _has(*names: str) -> Recognises:
-    return lambda rows, file: set(names) <= set(rows.columns)
+    return lambda rows, file: None not in match_columns(names, list(rows.columns))
 
 
 def _read_json_keys(view: View, file: TableFile) -> None:
@@ -36,22 +35,23 @@ def _read_lines(view: View, file: TableFile) -> None:
 
 def _is_doccano(rows: pd.DataFrame, file: TableFile) -> bool:
     return _has("id", "label", "Comments")(rows, file) and bool(
-        column_text(rows["Comments"]).str.startswith("[").all()
+        View.of(rows).text("comments").str.startswith("[").all()
     )
 
 
 def _read_doccano(view: View, file: TableFile) -> None:
-    view.hidden.add("Comments")
-    view.label_columns, view.options = ["label"], {"tag_separator": "#"}
+    view.hide("comments")
+    view.find_labels("label")
+    view.options = {"tag_separator": "#"}
 
 
 def _read_annif_table(view: View, file: TableFile) -> None:
-    view.label_columns = ["subject_uris"]
+    view.find_labels("subject_uris")
 
 
 def _read_extreme(view: View, file: TableFile) -> None:
-    view.hidden |= {"uid", "target_rel"}
-    view.label_columns = ["target_ind"]
+    view.hide("uid", "target_rel")
+    view.find_labels("target_ind")
 
 
 # How each layout is recognised from its first rows, and how it is read. Several may apply.

@@ -4,7 +4,6 @@ import enum
 
 import pandas as pd
 
-from .._cells import column_text
 from ..formats._table_file import TableFile
 from ._view import View
 
@@ -24,26 +23,24 @@ class ReviewStatus(enum.StrEnum):
 
 
 _CHECKED = [status.value for status in list(ReviewStatus)[:3]]
-_EVERY = ["", *(status.value for status in ReviewStatus)]
+_EVERY = [status.value for status in ReviewStatus]
 
 
 def has_statuses(rows: pd.DataFrame, file: TableFile) -> bool:
     """Recognise the status column by its name and its words."""
-    if REVIEW_STATUS not in rows:
-        return False
-    statuses = _statuses(rows)
-    return bool(statuses[statuses != ""].isin(_EVERY).mean() > 0.9) if any(statuses) else False
+    statuses = _statuses(View.of(rows))
+    return statuses.isin(_EVERY).sum() > 0.9 * (statuses != "").sum()
 
 
 def read_statuses(view: View, file: TableFile) -> None:
     """Trust the rows that a person settled. One with no status is read as in any file."""
-    statuses = _statuses(view.cells)
-    view.hidden |= {REVIEW_STATUS, UNCHECKED_TAGS}
+    statuses = _statuses(view)
+    view.hide(REVIEW_STATUS, UNCHECKED_TAGS)
     view.checked = statuses.isin(_CHECKED).to_numpy(bool)
     view.untagged = (view.untagged | (statuses != "").to_numpy(bool)) & ~view.checked
     view.left_out[view.checked] = ""
-    view.unchecked_tags = view.cells.get(UNCHECKED_TAGS)
+    view.unchecked_tags = view.text(UNCHECKED_TAGS)
 
 
-def _statuses(rows: pd.DataFrame) -> pd.Series:
-    return column_text(rows[REVIEW_STATUS]).str.strip().str.lower()
+def _statuses(view: View) -> pd.Series:
+    return view.text(REVIEW_STATUS).str.lower()

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._cells import column_text
+from .._label_spec import column_key, match_columns
+
 
 @dataclass
 class View:
@@ -52,6 +55,22 @@ class View:
         """Take cells at face value."""
         n = len(cells)
         return cls(cells, np.full(n, "", object), np.zeros(n, bool), np.zeros(n, bool))
+
+    def text(self, name: str) -> pd.Series:
+        """Return a column as stripped text, whatever the case of its name, or else blanks."""
+        (place,) = match_columns([name], list(self.cells.columns))
+        if place is None:
+            return pd.Series("", self.cells.index)
+        return column_text(self.cells.iloc[:, place]).str.strip()
+
+    def hide(self, *names: str) -> None:
+        """Keep these columns from being features, whatever the case of their names."""
+        keys = set(map(column_key, names))
+        self.hidden |= {name for name in self.cells if column_key(name) in keys}
+
+    def find_labels(self, name: str) -> None:
+        """Note the column in which the tool keeps its tags."""
+        self.label_columns = [own for own in self.cells if column_key(own) == column_key(name)]
 
     def add(self, columns: dict[str, Iterable[object]]) -> None:
         """Add columns, in place of any of the same names."""

@@ -28,7 +28,7 @@ _URI = r"(<[^<>\s:]++:[^<>\s]++>|https?://\S++)"
 _FORMATS = {
     "fasttext": _Format("_lines", (), _FASTTEXT),
     "annif": _Format(
-        "_lines", (), rf"\A\s*+([^\t\n]*+\t *+\n+)*+[^\t\n]*+\t( *+{_URI})++ *+(\n|\Z)"
+        "_lines", (), rf"\A\s*+([^\t\n]*+\t *+\n+)*+[^\t\n]*+\t( *+{_URI})++[ \t]*+(\n|\Z)"
     ),
     "arff": _Format("_arff", (".arff",), r"(?i)\A(\s*%.*+)*+\s*@(relation|attribute)\s"),
     "json": _Format("_json", (".jsonl", ".ndjson", ".json"), r'\A\s*(\[\s*)?\{\s*"'),

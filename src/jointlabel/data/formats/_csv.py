@@ -1,7 +1,6 @@
 """CSV and TSV files, whatever their separator."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -60,7 +59,7 @@ def read_csv(file: TableFile) -> Iterator[pd.DataFrame]:
             file.above = [list(map(_unescaped, row)) for row in file.above[bool(declared) :]]
             declared = None
             for name, column in chunk.items():
-                if (guarded := _matching(column, "^'")).any():
+                if (guarded := _matching(pa.array(column), "^'")).any():
                     chunk.loc[guarded, name] = list(map(_unescaped, column[guarded]))
             yield chunk
 
@@ -75,9 +74,16 @@ def _unescaped(text: Any) -> str:
     return text[1:] if text[:1] == "'" and _escaped(text) != text else text
 
 
-def _matching(column: pd.Series, pattern: str) -> np.ndarray:
-    found = pc.match_substring_regex(pa.array(column), pattern).fill_null(False)
-    return np.asarray(found, dtype=bool)
+def _matching(text: pa.Array, pattern: str) -> np.ndarray:
+    return np.array(pc.match_substring_regex(text, pattern).fill_null(False), dtype=bool)
+
+
+def _where(mask: np.ndarray, text: str) -> pa.Array:
+    return pa.array(["", text], pa.large_string()).take(mask.astype(np.int8))
+
+
+def _join(columns: list[pa.Array], separator: str) -> pa.Array:
+    return pc.binary_join_element_wise(*columns, pa.scalar(separator, pa.large_string()))
 
 
 class _Lines:
@@ -189,37 +195,46 @@ def write_csv(
     """Yield a function that appends a DataFrame's rows."""
     n_escaped, started = 0, False
 
-    def texts(column: pd.Series) -> list[object]:
+    def cells(column: pd.Series, alone: bool) -> pa.Array:
         nonlocal n_escaped
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-            return column.astype(object).where(column.notna(), "").tolist()
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf" and not alone:
+            text = pa.array(column).cast(pa.large_string()).fill_null("")
+            if column.dtype.kind == "f":  # Arrow writes 1.0 as 1.
+                text = _join([text, _where(_matching(text, r"^-?\d+$"), ".0")], "")
+            return text
         if not isinstance(column.dtype, pd.StringDtype):
             column = pd.Series(text_array(list(map(cell_text, column.tolist()))))
-        cells = column.to_numpy(object, na_value="").tolist()
+        text = pa.table([pa.array(column)], [""])[0].cast(pa.large_string()).combine_chunks()
+        text = text.fill_null("")
         if escape_formulas:
-            for row in np.flatnonzero(_matching(column, r"^['\s\pZ\pC]*[=+@-]")):
-                cells[row], before = _escaped(cells[row]), cells[row]
-                n_escaped += cells[row] != before
-        return cells
+            guarded = _matching(text, r"^['\s\pZ\pC]*[=+@-]")
+            guarded[guarded] = [_escaped(x) != x for x in text.filter(guarded).to_pylist()]
+            if guarded.any():
+                text, n_escaped = _join([_where(guarded, "'"), text], ""), n_escaped + int(guarded.sum())
+        quotes = _where(_matching(text, f'["\\r\\n{separator}]' + "|^$" * alone), '"')
+        return _join([quotes, pc.replace_substring(text, '"', '""'), quotes], "")
 
-    with io.TextIOWrapper(file, encoding, errors="backslashreplace", newline="") as text:
-        # Python quotes a lone carriage return only if the line ending has one.
-        writer = csv.writer(text, delimiter=separator, lineterminator="\r\n")
+    def write_line(row: Sequence[object]) -> None:
+        line = cells(pd.Series(list(row), dtype=object), len(row) == 1).to_pylist()
+        file.write(f"{separator.join(line)}\r\n".encode())
 
-        def write(rows: pd.DataFrame) -> None:
-            nonlocal started
-            if not started:
-                top = [*(original.above if original else []), rows.columns]
-                writer.writerows(texts(pd.Series(list(row), dtype=object)) for row in top)
-                started = True
-            lines: Iterable[Sequence[object]]
-            lines = zip(*(texts(column) for _, column in rows.items()), strict=True)
-            if original and original.format == "csv" and rows.iloc[:, 0].hasnans:
-                empty = rows.iloc[:, 0].isna()
-                lines = (() if gap else line for line, gap in zip(lines, empty, strict=True))
-            writer.writerows(lines)
+    def write(rows: pd.DataFrame) -> None:
+        nonlocal started
+        if not started:
+            file.write("".encode(encoding))  # The byte-order mark, if any.
+            for row in (*(original.above if original else []), list(rows.columns)):
+                write_line(row)
+            started = True
+        if not rows.size:
+            return
+        lines = _join([cells(column, rows.shape[1] == 1) for _, column in rows.items()], separator)
+        if original and original.format == "csv" and rows.iloc[:, 0].hasnans:
+            lines = pc.if_else(rows.iloc[:, 0].isna().to_numpy(), "", lines)  # Empty lines stay so.
+        listed = pa.LargeListArray.from_arrays([0, len(lines)], lines)
+        whole = pc.binary_join(listed, pa.scalar("\r\n", pa.large_string()))
+        file.write(whole[0].as_buffer().to_pybytes() + b"\r\n")
 
-        yield write
+    yield write
     if n_escaped and original:
         original.warn(
             f"Put an apostrophe before {counted(n_escaped, 'cell')} that a spreadsheet would run "

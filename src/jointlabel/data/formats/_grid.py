@@ -1,7 +1,7 @@
 """From rows of cells, as CSV files and sheets hold them, to chunks of a table."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import pandas as pd
@@ -19,6 +19,8 @@ CHUNK_ROWS = 10_000
 CHUNK_CHARACTERS = 8_000_000
 LONG_CELL = f"a cell has over {_limits.CELL_CHARACTERS:,} characters, which is the limit"
 _CHUNK_CELLS = 1_000_000
+# Rows are checked in batches, which is much quicker than one by one.
+_BATCH_ROWS = 100
 
 
 def grid_chunks(
@@ -49,31 +51,39 @@ def grid_chunks(
         return pd.DataFrame({cells[0]: make(cells[1:]) for cells in columns}, index=index)
 
     rows: list[list[Any]] = []
-    size, number, first = 0, header.number, True
-    for number, cells in _with_skipped_rows(chain(sample, rest), header.number, [None] * width):
-        if len(cells) > width or unused:
-            outside = cells[width:] + [cells[i] for i in unused if i < len(cells)]
-            if not is_empty(outside):
-                raise _stray_cell(file, number, outside)
-            cells = cells[:width]
-        rows.append(cells)
-        texts = cells if text and cells[0] else [cell for cell in cells if type(cell) is str]
-        size += sum(map(len, texts))
-        if size > _limits.CELL_CHARACTERS and max(map(len, texts)) > _limits.CELL_CHARACTERS:
-            raise ValueError(f"{file.path}, row {number}: {LONG_CELL}. Shorten it.")
-        if len(rows) == limit or size > CHUNK_CHARACTERS:
-            yield frame(rows, number + 1)
-            rows, size, first = [], 0, False
+    size, stop, first = 0, header.number + 1, True
+    source = chain(sample, rest)
+    while batch := list(islice(source, min(_BATCH_ROWS, limit - len(rows)))):
+        numbers, some = zip(*batch, strict=True)
+        if unused or max(map(len, some)) > width:
+            for number, cells in batch:
+                outside = cells[width:] + [cells[i] for i in unused if i < len(cells)]
+                if not is_empty(outside):
+                    raise _stray_cell(file, number, outside)
+                del cells[width:]
+        flat = chain.from_iterable(some)
+        size += sum(map(len, flat if text else (cell for cell in flat if type(cell) is str)))
+        if size > _limits.CELL_CHARACTERS:
+            _check_cells(batch, file)
+        filled: Iterable[list[Any]] = some
+        if numbers[-1] - stop >= len(batch):
+            by_number, blank = dict(batch), [None] * width
+            filled = (by_number.get(number, blank) for number in range(stop, numbers[-1] + 1))
+        filled = iter(filled)
+        while part := list(islice(filled, limit - len(rows))):
+            rows += part
+            stop += len(part)
+            if len(rows) == limit or size > CHUNK_CHARACTERS:
+                yield frame(rows, stop)
+                rows, size, first = [], 0, False
     if rows or first:
-        yield frame(rows, number + 1)
+        yield frame(rows, stop)
 
 
-def _with_skipped_rows(rows: Iterable[Row], previous: int, blank: list[None]) -> Iterator[Row]:
-    for row in rows:
-        if row[0] > previous + 1:
-            yield from ((number, blank) for number in range(previous + 1, row[0]))
-        yield row
-        previous = row[0]
+def _check_cells(rows: list[Row], file: TableFile) -> None:
+    for number, cells in rows:
+        if any(type(cell) is str and len(cell) > _limits.CELL_CHARACTERS for cell in cells):
+            raise ValueError(f"{file.path}, row {number}: {LONG_CELL}. Shorten it.")
 
 
 def _stray_cell(file: TableFile, number: int, cells: list[Any]) -> ValueError:

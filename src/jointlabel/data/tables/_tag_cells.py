@@ -19,6 +19,7 @@ _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 # NumPy prints its items with spaces between them, and no commas.
 _PRINTED_ITEM = re.compile(rf"""({_QUOTED}|[\w.+-]++|<NA>)(\s++(?=['"\w<.-]))?""")
 _GROUPING = re.compile(r'(?<!\w)(?:"[^"]*+"|“[^“”]*+”)(?!\w)|(?<![:=])[(\[{（]|[)\]}）]')
+_CLOSING = re.compile(r'[)\]}）"”]')
 _PYTHON_CHARACTERS = 200_000
 _GAP_NAMES = {"nan", "NaN", "NA", "NULL", "NaT"}
 # The keys under which tools put a list of tags, or one tag's name.
@@ -154,7 +155,7 @@ def _groups(text: str) -> list[tuple[int, int]]:
     """Return where each outermost pair of brackets or quotes starts and stops."""
     groups: list[tuple[int, int]] = []
     opened: list[int] = []
-    for token in _GROUPING.finditer(text):
+    for token in _GROUPING.finditer(text) if _CLOSING.search(text) else ():
         start = token.start()
         if token[0] in BRACKETS:
             opened.append(start)

@@ -41,6 +41,7 @@ class TagStyle:
         self, cells: Iterable[str], like: Layout | None, options: ReadOptions, place: object
     ) -> None:
         self._known = {name_key(name) for name in like.label_names} if like else set()
+        self._too_long = 2 * max(map(len, self._known), default=-5) + 10
         self._unknown = unknown_marks(options.unknown_value)
         # Words for a gap or for "no tags" that are real tags in this file.
         self._real: set[str] = set()
@@ -136,7 +137,7 @@ class TagStyle:
         return [t if t[-1] not in '"”' or self._is_known(t) else unquoted(t) for t in tags if t]
 
     def _is_known(self, text: str) -> bool:
-        return bool(self._known) and name_key(text) in self._known
+        return len(text) < self._too_long and name_key(text) in self._known
 
     def _is_mark(self, text: str) -> bool:
         return text in self._unknown or is_gap(text) or is_placeholder(text)
