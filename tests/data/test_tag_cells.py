@@ -49,6 +49,7 @@ def sets(data):
         (":(;:)", [":(", ":)"]),
         ("[EU] billing;refund [old]", ["[EU] billing", "refund [old]"]),
         ("http://x.org/1 http://x.org/2", ["http://x.org/1", "http://x.org/2"]),
+        ("'a', 'b'", ["a", "b"]),
         ("NAT", ["NAT"]),
         ("(no genres listed)", []),
         ("No tags", []),
@@ -150,10 +151,11 @@ def test_each_column_is_read_in_its_own_way(read, vip):
     assert_array_equal(read(["b"], None, like=train).Y, [[0, 1, NAN]])
 
 
-def test_columns_that_hold_their_own_names(read):
-    columns = {"pests": ["pests", ""], "soil": ["soil", "soil"]}
+@pytest.mark.parametrize("off", ["", "0"])
+def test_columns_that_hold_their_own_names(read, off):
+    columns = {"pests": ["pests", off], "soil": ["soil", "soil"]}
     train = read(columns, "pests,soil")
-    assert read(columns, None, like=train).Y.tolist() == train.Y.tolist() == [[1, 1], [0, 1]]
+    assert sets(read(columns, None, like=train)) == sets(train) == [["pests", "soil"], ["soil"]]
 
 
 def test_one_letter_tags(read):

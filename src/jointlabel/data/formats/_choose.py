@@ -73,9 +73,8 @@ def find_format(path: Path, trained: object = None) -> str:
         if _FORMATS[name].start and re.search(_FORMATS[name].start, text):
             return name
     # Lines of new text have no tags to know them by.
-    has_header = ending == ".csv" or re.match(
-        r'(?i)\s*(.*[,;\t|])? ?"?text"? *([,;\t|\n]|\Z)', text
-    )
+    first_cells = re.split(r"[,;\t|]", text.lstrip().partition("\n")[0].lower())
+    has_header = ending == ".csv" or "text" in (cell.strip(' "') for cell in first_cells)
     return str(trained) if trained in LINE_FORMATS and not has_header else "csv"
 
 

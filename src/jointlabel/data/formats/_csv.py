@@ -210,7 +210,10 @@ def write_csv(
             guarded = _matching(text, r"^['\s\pZ\pC]*[=+@-]")
             guarded[guarded] = [_escaped(x) != x for x in text.filter(guarded).to_pylist()]
             if guarded.any():
-                text, n_escaped = _join([_where(guarded, "'"), text], ""), n_escaped + int(guarded.sum())
+                text, n_escaped = (
+                    _join([_where(guarded, "'"), text], ""),
+                    n_escaped + int(guarded.sum()),
+                )
         quotes = _where(_matching(text, f'["\\r\\n{separator}]' + "|^$" * alone), '"')
         return _join([quotes, pc.replace_substring(text, '"', '""'), quotes], "")
 

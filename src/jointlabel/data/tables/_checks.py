@@ -45,6 +45,8 @@ def _tag_doubts(cells: LabelCells, separator: str) -> Iterator[str]:
             f"tags such as {listed(unbalanced, 3)} have a bracket or quote left open, so a list or "
             f"name was cut apart. Correct those cells, or {_SEPARATOR_CURE}"
         )
+    if len(longest := max(names, key=len)) > 500:
+        yield f"the tag {quoted(longest)} is as long as a text. Check {option('labels')}"
     plain = set(names)
     if doubted := [name for name in names if name[-1:] == "?" and name.rstrip("? ") in plain]:
         yield f"{listed(doubted, 3)} was read as a tag of its own. Write '?' apart, as in 'a;?'"

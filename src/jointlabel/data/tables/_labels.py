@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
@@ -89,6 +90,8 @@ class LabelReader:
         meanings = [flag_value(word) for word in words]
         if alone:  # Two spellings of yes, or of no, are tags such as T, F and N.
             return None not in meanings and len(set(meanings)) == len(meanings)
+        if 0 in meanings and all(flag_value(w) == 0 or w == name_key(name) for w in words):
+            return True  # A form's column, which holds its own name or a 0.
         # Stray values among yes/no cells are mistakes to report, not tags.
         numbers = self._options.tag_separator is None and not self._names.ids
         flags = (w for w in words if flag_value(w) is not None or (numbers and _is_number(w)))
@@ -151,7 +154,8 @@ class LabelReader:
         unticked, any_blank = np.ones(len(rows), bool), False
         for name, index in zip(self.flag_columns, match_columns(own, names), strict=True):
             codes, cells = _distinct(rows[name])
-            values = np.array(self._each(cells, codes, rows[name], self._read_flag), np.float32)
+            read = partial(self._read_flag, name)
+            values = np.array(self._each(cells, codes, rows[name], read), np.float32)
             blank = np.array([not cell.strip() for cell in cells], bool)
             values[blank] = UNKNOWN * blank_is_gap
             columns[index] = values[codes]
@@ -175,10 +179,12 @@ class LabelReader:
         parts = (values, np.concatenate([np.empty(0, int), *places]), ends)
         return names, sparse.csc_array(parts, (len(rows), len(names))).tocsr(), unticked
 
-    def _read_flag(self, cell: str) -> float:
+    def _read_flag(self, name: str, cell: str) -> float:
         if self._is_unknown_flag(cell) or not cell.strip():
             return UNKNOWN
         if (value := flag_value(cell)) is None:
+            if name_key(cell) == name_key(name):
+                return 1
             raise ValueError(f"is not 0/1, yes/no or x/blank{hint(cell)}")
         return value
 

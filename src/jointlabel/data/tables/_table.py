@@ -83,7 +83,12 @@ def read_table(
         view = view.take(view.left_out == "")
     table.survey(view)
     table.settle()
-    return table.read_whole(view, dict(+left_out))
+    try:
+        return table.read_whole(view, dict(+left_out))
+    except ValueError as error:
+        if str(labels).isdigit():  # It counts the first columns, unless there is no header.
+            error.args = (f"{error}{_header_hint(file)}",)
+        raise
 
 
 def table_chunks(file: TableFile, labels: LabelSpec, like: Layout) -> Iterator[Chunk]:

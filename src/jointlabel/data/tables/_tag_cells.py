@@ -15,7 +15,7 @@ Literal = list[str | None] | dict[str, str | None]
 NO_TAGS = "(none)"
 BRACKETS = {"(": ")", "[": "]", "{": "}", "（": "）"}
 _LITERAL_START = re.compile(r"[\[{(]|(?:np\.)?(?:array|set|frozenset|list|c|character)\(")
-_QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_QUOTED = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?"""
 # NumPy prints its items with spaces between them, and no commas.
 _PRINTED_ITEM = re.compile(rf"""({_QUOTED}|[\w.+-]++|<NA>)(\s++(?=['"\w<.-]))?""")
 _GROUPING = re.compile(r'(?<!\w)(?:"[^"]*+"|“[^“”]*+”)(?!\w)|(?<![:=])[(\[{（]|[)\]}）]')
@@ -37,9 +37,12 @@ def parse_literal(text: str) -> Literal | None:
                 value = parse(text)
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
-            if isinstance(value, dict) and not _is_tag_record(value):
-                return {str(key): _item_text(flag) for key, flag in value.items()} or []
-            return _items(value) if isinstance(value, dict | list) else None
+            try:
+                if isinstance(value, dict) and not _is_tag_record(value):
+                    return {str(key): _item_text(flag) for key, flag in value.items()} or []
+                return _items(value) if isinstance(value, dict | list) else None
+            except RecursionError:
+                raise ValueError("is nested too deeply") from None
     return None
 
 
@@ -171,11 +174,11 @@ def _groups(text: str) -> list[tuple[int, int]]:
 
 
 def unquoted(tag: str) -> str:
-    """Return a tag without the double quotes around it."""
+    """Return a tag without the quotes around it."""
     if len(tag) > 1 and tag[0] + tag[-1] in ('""', "“”"):
         with suppress(ValueError):
             return str(json.loads(f'"{tag[1:-1]}"'))
-    return tag
+    return tag[1:-1] if re.fullmatch("'[^']+'", tag) else tag
 
 
 def join_tags(
@@ -188,6 +191,8 @@ def join_tags(
     every = "\0".join(names)
     mark = next((mark for mark in (separator, ";", "|", ",") if mark and mark not in every), None)
     # A tag's own brackets or quotes could pair up with another's, or pass for a list.
-    if mark is None or any(re.search(r'^[\[{<("]|[(\[{（"“][^)\]}）"”]*$', name) for name in names):
+    if mark is None or any(
+        re.search(r'^[\[{<("\']|[(\[{（"“][^)\]}）"”]*$', name) for name in names
+    ):
         return [json.dumps(list(tags), ensure_ascii=False) if tags else "" for tags in lists]
     return [mark.join(tags) for tags in lists]

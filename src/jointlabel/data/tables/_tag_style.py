@@ -134,7 +134,7 @@ class TagStyle:
 
     def _split(self, text: str) -> list[str | None]:
         tags = map(tidy, split_outside_groups(text, self.separator))
-        return [t if t[-1] not in '"”' or self._is_known(t) else unquoted(t) for t in tags if t]
+        return [t if t[-1] not in "\"”'" or self._is_known(t) else unquoted(t) for t in tags if t]
 
     def _is_known(self, text: str) -> bool:
         return len(text) < self._too_long and name_key(text) in self._known
