@@ -64,9 +64,13 @@ def open_model(path: Path, trust: list[str] | None, objective: str | None = None
     from ..storage import load
     from ..tagging import as_tagger
 
-    trusted = [name.strip() for names in trust or [] for name in names.split(",")]
-    tagger = as_tagger(load(path, trusted=trusted), path)
+    tagger = as_tagger(load(path, trusted=trusted_types(trust)), path)
     return tagger.set_params(objective=objective) if objective else tagger
+
+
+def trusted_types(trust: list[str] | None) -> list[str]:
+    """List the types that --trust names."""
+    return [name.strip() for names in trust or [] for name in names.split(",")]
 
 
 def new_tagger(

@@ -3,7 +3,18 @@
 from ._bare import as_tagger
 from ._files import append_columns, beside
 from ._outside_predictions import read_predictions
+from ._selection import estimate_errors, rank_for_review, rank_for_tag
 from ._tagger import Tagger
 from .checks._screening import screen
 
-__all__ = ["Tagger", "append_columns", "as_tagger", "beside", "read_predictions", "screen"]
+__all__ = [
+    "Tagger",
+    "append_columns",
+    "as_tagger",
+    "beside",
+    "estimate_errors",
+    "rank_for_review",
+    "rank_for_tag",
+    "read_predictions",
+    "screen",
+]

@@ -40,7 +40,7 @@ def as_tagger(model: BaseEstimator, place: object = "The file") -> Tagger:
     tagger.held_out_ = tagger.triage_ = tagger._spreads = tagger._baseline = None
     tagger.tag_triage_ = tagger.copies_ = tagger.leaks_ = None
     tagger._label_counts = tagger._fingerprints = tagger._familiarity = None
-    tagger._essential_columns = []
+    tagger._essential_columns, tagger._row_names = [], None
     tuned = getattr(model, "thresholds_", None)
     tagger.thresholds_ = tuned if isinstance(tuned, dict) else None
     kinds = tagger.features_.column_kinds()

@@ -14,6 +14,7 @@ from ._examples import known_labels
 from ._files import Source, tag_file
 from ._inputs import Table, is_numbers, row_index
 from ._predictor import Predictor, Query
+from ._reasons import Explainer
 from ._review import BatchWatch, Guard, Review
 
 _MOST_PROBABILITY_COLUMNS = 5000
@@ -32,10 +33,13 @@ class Job:
     probabilities: bool
     guard: Guard
     review: Review | None
+    explainer: Explainer | None
 
     def frame(self, X: Table, known: Rows | None = None) -> pd.DataFrame:
         """Return the columns that ``jointlabel predict`` adds, with each set of tags as a cell."""
         columns, names = self._columns(X, known)
+        if self.explainer is not None:
+            columns["why"] = self.explainer.cells(columns["why"], columns.pop("similar_rows"))
         for title, values in columns.items():
             if isinstance(values, list):
                 cells = join_tags([tags or [] for tags in values], names, self.layout.tag_separator)
@@ -78,6 +82,8 @@ class Job:
         columns |= _runners_up(answer, names) | _top_labels(answer, names)
         if self.probabilities:
             columns |= _probabilities(answer, names)
+        if self.explainer is not None:
+            columns |= self.explainer.columns(X, answer.sets)
         if new is None or not new.n_labels:
             return columns, names
         for title in {"predicted_labels", "sure_labels"}.intersection(columns):

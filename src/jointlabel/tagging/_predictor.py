@@ -44,11 +44,15 @@ class Predictor:
     layout: Layout | None = None
     n_jobs: int | None = None
 
+    @property
+    def takes_table(self) -> bool:
+        """Whether the model makes its own features from the raw rows."""
+        return _takes_table(self.model) and isinstance(self.features, TableFeatures)
+
     def transform(self, X: Table) -> Table:
         """Return what the model takes for these rows."""
         rows = as_in_training(X, self.layout)
-        makes_own = _takes_table(self.model) and isinstance(self.features, TableFeatures)
-        return rows if makes_own else _transform(self.features, rows)
+        return rows if self.takes_table else _transform(self.features, rows)
 
     def answer(
         self,

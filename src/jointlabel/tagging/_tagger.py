@@ -37,6 +37,7 @@ from ._inputs import Table, as_in_training, as_rows, layout_of, refuse_lone_row,
 from ._job import FileJob, Job
 from ._parts import is_many_files, tag_parts
 from ._predictor import Predictor, Query, Recipe, new_model, require_joint
+from ._reasons import Explainer, kept_row_names
 from ._review import Guard, Review
 from .checks._blanks import essential_columns
 from .checks._messages import (
@@ -211,6 +212,7 @@ class Tagger(MultiLabelModel):
         probabilities: bool = False,
         runners_up: int = 0,
         top: int = 0,
+        why: bool = False,
         known: Rows | None = None,
         rules: Rules | None = None,
         thresholds: Mapping[str, float] | None = None,
@@ -235,6 +237,9 @@ class Tagger(MultiLabelModel):
             Adds this many pairs of ``runner_up_N`` and ``runner_up_N_confidence``.
         top : int, default=0
             Adds this many pairs of ``top_N`` and ``top_N_probability``: the likeliest single tags.
+        why : bool, default=False
+            Adds ``why``: the words or cells that most raised each predicted tag, and the nearest
+            training rows if the model keeps them.
         known : n lists of names, or cells of shape (n, L) with NaN where unknown, optional
             Tags that are settled already. A list leaves the tags that it does not name open. In its
             place, a dict such as ``{"refund": False}`` can rule a tag out.
@@ -258,6 +263,7 @@ class Tagger(MultiLabelModel):
             probabilities=probabilities,
             runners_up=runners_up,
             top=top,
+            why=why,
             rules=rules,
             thresholds=thresholds,
             forbid=forbid,
@@ -282,6 +288,8 @@ class Tagger(MultiLabelModel):
         Returns
         -------
         list of n dicts
+            ``why`` maps each tag to its reasons, each a ``column``, ``text`` and ``effect`` on the
+            log odds. With it comes ``similar_rows``, each a training ``row`` and its ``labels``.
         """
         return self._job(known is not None, **options).records(self._check_rows(X), known)
 
@@ -295,6 +303,7 @@ class Tagger(MultiLabelModel):
         probabilities: bool = False,
         runners_up: int = 0,
         top: int = 0,
+        why: bool = False,
         known: bool = False,
         rules: Rules | None = None,
         thresholds: Mapping[str, float] | None = None,
@@ -315,7 +324,9 @@ class Tagger(MultiLabelModel):
         output : str or path
             Its ending chooses CSV, TSV, Excel, Parquet or JSON Lines. It appears only when whole.
             For many files it is a folder, and a second run writes only those that it lacks.
-        target_accuracy, target_precision, probabilities, runners_up, top, rules, thresholds, forbid
+        target_accuracy, target_precision, probabilities, runners_up, top, why
+            As in ``tag``.
+        rules, thresholds, forbid
             As in ``tag``.
         known : bool, default=False
             Whether to keep the tags, and the written noes, in the file's label columns.
@@ -346,6 +357,7 @@ class Tagger(MultiLabelModel):
             probabilities=probabilities,
             runners_up=runners_up,
             top=top,
+            why=why,
             rules=rules,
             thresholds=thresholds,
             forbid=forbid,
@@ -499,6 +511,7 @@ class Tagger(MultiLabelModel):
         self._baseline = commonest_set(examples.labels)
         self._label_counts: np.ndarray | None = screened.examples.labels.on.sum(axis=0)
         self.copies_: dict[str, Any] | None = screened.describe_copies()
+        self._row_names: np.ndarray | None = kept_row_names(self.estimator_, examples.row_names)
         self._essential_columns: list[str] = []
         if kinds := self._kinds():
             self.features_.ignored_ |= screened.set_aside
@@ -580,6 +593,7 @@ class Tagger(MultiLabelModel):
         probabilities: bool = False,
         runners_up: int = 0,
         top: int = 0,
+        why: bool = False,
         rules: Rules | None = None,
         thresholds: Mapping[str, float] | None = None,
         forbid: Iterable[str] = (),
@@ -610,7 +624,16 @@ class Tagger(MultiLabelModel):
                 warnings.warn(message, stacklevel=3)
         marginals = probabilities or target_precision is not None
         query = Query(self._decision(None, thresholds, forbid), rules, marginals, top, runners_up)
-        return Job(self._predictor(), self._names_and_layout(), query, probabilities, guard, review)
+        explainer = Explainer(self._predictor(), self._row_names) if why else None
+        return Job(
+            self._predictor(),
+            self._names_and_layout(),
+            query,
+            probabilities,
+            guard,
+            review,
+            explainer,
+        )
 
     def _decision(
         self,

@@ -54,6 +54,9 @@ def command(
     ] = False,
     runners_up: Annotated[int, typer.Option(metavar="N", help="Add the next N sets.")] = 0,
     top: Annotated[int, typer.Option(metavar="K", help="Add the K likeliest single tags.")] = 0,
+    why: Annotated[
+        bool, typer.Option("--why", help="Add the words or cells that most raised each tag.")
+    ] = False,
     known: Annotated[
         bool, typer.Option("--known", help="Keep the tags that the file has, and add the rest.")
     ] = False,
@@ -92,6 +95,7 @@ def command(
         target_accuracy=target_accuracy,
         target_precision=target_precision,
         top=top,
+        why=why,
         thresholds=dict(map(_read_threshold, thresholds or [])),
         forbid=forbid or (),
         escape_formulas=escape_formulas,
