@@ -163,7 +163,7 @@ SCHEMA = [
     Stored("models.entropy.MaxEnt",
            "estimator order support prior moments penalty slack cardinality count_estimator "
            "solver tol max_steps objective n_jobs random_state _prior _bank _rescaling "
-           "_interactions _counter slack_"),
+           "_interactions _counter slack_", later={"_vectorised": False}),
     Stored("models.entropy.InteractionMoments", "terms pairs product_bank conditional_banks"),
     Stored("models.entropy.Rescaling", "slope offsets"),
     Stored("models.graphical.ConditionalForests", "parents bank"),
