@@ -72,8 +72,8 @@ def fit_tagger(method, name, train, folder):
     """Return a Tagger read back from its file, and the file's size. A file there is reused."""
     path = Path(folder, f"{name}-{method}.jlm")
     if not path.exists():
-        # Held-out rows tune the thresholds for F1, and tib-sid is only timed.
-        start, hold_out = time.process_time(), name != "tib-sid"
+        # maxent is only timed, so it needs no folds for a score or thresholds.
+        start, hold_out = time.process_time(), method == "auto"
         jl.save(jl.Tagger(method, hold_out=hold_out).fit(train.frame(), train.Y), path)
         print(f"Fitted {method} to {name} in {time.process_time() - start:.0f} s")
     return jl.load(path), path.stat().st_size
@@ -166,15 +166,14 @@ def accuracy(options):
         ("goemotions", (0.07, 0.15, 0.3), (2, 4, 8)),
     ]:
         train, test = load(name)
-        found = {}
-        for method in options.methods:
-            tagger, _ = fit_tagger(method, name, train, options.models)
-            found[f"`{method}`"] = [predict_for(tagger, test, objective) for objective in SCORES]
+        tagger, _ = fit_tagger("auto", name, train, options.models)
+        found = {"`auto`": [predict_for(tagger, test, objective) for objective in SCORES]}
         found["`LinearSVC`"] = tuned_peer(svm_scores, penalties, 0, train, test)
         found["fastText"] = tuned_peer(fasttext_scores, epochs, 0.5, train, test)
         for title, answers in found.items():
             scores = (f(test.Y, sets) for f, sets in zip(SCORES.values(), answers, strict=True))
             rows.append((name, title, *(f"{100 * score:.1f}" for score in scores)))
+            print(*rows[-1], flush=True)
     return table(["Data", "Method", "Exact match", "Micro F1", "Macro F1"], rows)
 
 
@@ -217,7 +216,7 @@ PARTS = {part.__name__: part for part in (accuracy, speed)}
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
-    parser.add_argument("--methods", nargs="+", default=METHODS)
+    parser.add_argument("--methods", nargs="+", default=METHODS, help="those to time")
     parser.add_argument("--models", help="a folder in which to keep and reuse the fitted Taggers")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Self, cast
 
 import numpy as np
@@ -141,7 +142,7 @@ class MaxEnt(TakesWeights, JointModel):
     @property
     def terms_(self) -> list[tuple[int, ...]]:
         """The labels, pairs and triples in use."""
-        return [tuple(label for label in term if label >= 0) for term in self._terms().tolist()]
+        return [tuple(label for label in term if label >= 0) for term in self._terms.tolist()]
 
     def predict_joint(self, X: Rows, counts: ArrayLike | None = None) -> LabelDistribution:
         """Give each row's distribution over whole label sets.
@@ -159,7 +160,7 @@ class MaxEnt(TakesWeights, JointModel):
         X = self._check_rows(X)
         n_rows = count_rows(X)
         require_memory(
-            16.0 * n_rows * (len(self._terms()) + len(self.label_names_)),
+            16.0 * n_rows * (len(self._terms) + len(self.label_names_)),
             f"The joint of {n_rows:,} rows",
             "Ask for fewer rows at a time, or call predict, which works in chunks.",
         )
@@ -224,6 +225,7 @@ class MaxEnt(TakesWeights, JointModel):
         check_choice("prior", self.prior, ("labelsets", "uniform"))
         check_choice("moments", self.moments, ("conditional", "product"))
         self._check_size(X, Y.shape[1])
+        self._vectorised = True  # Files from before that solver go on without it.
         solver = self._solver()
         automatic = isinstance(self.slack, str) and self.slack == "auto"
         sizes = np.empty(0) if automatic else slack_sizes(self.slack, self.order)
@@ -252,6 +254,7 @@ class MaxEnt(TakesWeights, JointModel):
             training, choice.interactions, conditional=conditional
         )
         self._counter = self._fit_counter(training)
+        vars(self).pop("_terms", None)
         self.slack_ = tuple(choice.sizes[: max(map(len, self.terms_))].tolist())
 
     def _check_size(self, X: Rows, n_labels: int) -> None:
@@ -272,7 +275,7 @@ class MaxEnt(TakesWeights, JointModel):
         # The last digits of a matrix product vary with the batch, and iterating would magnify that.
         moments = moments.astype(np.float32)
         sizes = slack_sizes(self.slack_, len(self.slack_))
-        return self._solver().solve(self._prior, self._terms(), moments, sizes, limits)
+        return self._solver().solve(self._prior, self._terms, moments, sizes, limits)
 
     def _limits(self, X: Rows, counts: ArrayLike | None) -> np.ndarray | None:
         if counts is None and self._counter is not None:
@@ -302,8 +305,9 @@ class MaxEnt(TakesWeights, JointModel):
         return build_prior(Y.shape[1], Y, training.weights, support=self.support, uniform=uniform)
 
     def _solver(self) -> Solver:
-        return Solver(self.penalty, self.solver, self.tol, self.max_steps)
+        return Solver(self.penalty, self.solver, self.tol, self.max_steps, self._vectorised)
 
+    @cached_property
     def _terms(self) -> np.ndarray:
         return np.concatenate([every_term(len(self.label_names_), 1), self._interactions.terms])
 
@@ -314,4 +318,4 @@ class MaxEnt(TakesWeights, JointModel):
         return isinstance(self.count_estimator, str) or super()._needs_numbers()
 
     def _row_bytes(self) -> float:
-        return 64.0 * len(self._terms())
+        return 64.0 * len(self._terms)
