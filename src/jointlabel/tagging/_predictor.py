@@ -16,7 +16,7 @@ from ..distributions import OBJECTIVES, Answer, ImpossibleRowError, Question
 from ..labels import Labels
 from ..models import HeldOut, HoldsOutRows, MultiLabelModel, groups_for, make_model
 from ..models.wrappers import Constrained
-from ..runtime import Seed, count_rows, row_chunks, run_parallel, take_rows
+from ..runtime import Matrix, Seed, count_rows, row_chunks, run_parallel, take_rows
 from ._examples import Examples
 from ._inputs import Table, as_in_training, is_numbers
 from ._numbers import NumberFeatures
