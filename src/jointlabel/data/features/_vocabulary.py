@@ -139,7 +139,7 @@ def _count(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     letters, starts, stops, bounds = words
     (pairs, ngrams), (spelling_bounds, spelt) = tables, spellings
-    edge = edges[1]
+    edge, n_sizes = edges[1], sizes.sum()
     room = _most_terms((stops - starts).sum(), len(starts), sizes)
     data, indices = np.empty(room, np.float32), np.empty(room, np.int32)
     indptr = np.zeros(len(bounds), np.int32)
@@ -158,7 +158,9 @@ def _count(
             elif word < edge:
                 indices[n_found] = word
                 n_found += 1
-                for at in range(spelling_bounds[word], spelling_bounds[word + 1]):
+                # A word that only shared its hash with a longer one must not overrun the room.
+                first, most = spelling_bounds[word], (stops[k] - starts[k] + 2) * n_sizes
+                for at in range(first, min(spelling_bounds[word + 1], first + most)):
                     indices[np.uint64(n_found)] = spelt[np.uint64(at)]
                     n_found += 1
             previous = word
