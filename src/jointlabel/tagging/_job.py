@@ -1,10 +1,12 @@
 """Tagging rows under checked options, and laying the answers out as columns."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..data import LabelSpec, Layout, join_tags, read
 from ..distributions import Answer, ImpossibleRowError
@@ -47,8 +49,12 @@ class Job:
                     None if tags is None else c for tags, c in zip(values, cells, strict=True)
                 ]
             if isinstance(values, list) or values.dtype == object:
-                columns[title] = pd.array(values, "string")
-        return pd.DataFrame(columns, index=row_index(X), copy=False)
+                texts = pa.array(values, pa.large_string(), from_pandas=True)
+                columns[title] = pd.arrays.ArrowStringArray(texts)
+        # Making an index of the titles costs more than the rest of a small table.
+        table = pd.DataFrame(dict(enumerate(columns.values())), index=row_index(X), copy=False)
+        table.columns = _title_index(tuple(columns)).view()
+        return table
 
     def records(self, X: Table, known: Rows | None = None) -> list[dict[str, Any]]:
         """Return the same as one dict a row, with lists of tags, and None for a missing number."""
@@ -130,6 +136,11 @@ class FileJob:
         )
         watch.warn()
         return counts
+
+
+@lru_cache(maxsize=16)
+def _title_index(titles: tuple[str, ...]) -> pd.Index:
+    return pd.Index(titles)
 
 
 def _runners_up(answer: Answer, names: list[str]) -> Columns:
