@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 
 from ..runtime import Matrix, row_chunks, track
@@ -60,8 +59,11 @@ class KernelSpace:
 
     def _scale(self, X: Matrix) -> Matrix:
         if self.centre is None:
-            rows = _largest_values(sparse.csr_array(X), self.max_values)
-            return normalize(rows.astype(float)).astype(np.float32)
+            X = _largest_values(sparse.csr_array(X), self.max_values)
+            values, sizes = X.data.astype(float), np.diff(X.indptr)
+            squares = np.bincount(np.repeat(np.arange(len(sizes)), sizes), values**2, len(sizes))
+            values /= np.repeat(np.sqrt(np.where(squares > 0, squares, 1)), sizes)
+            return sparse.csr_array((values.astype(np.float32), X.indices, X.indptr), X.shape)
         scores = ((X.toarray() if sparse.issparse(X) else X) - self.centre) / self.spread
         return scores.clip(-self.max_deviations, self.max_deviations).astype(np.float32)
 
@@ -126,7 +128,12 @@ class KernelVotes:
 
     def votes(self, distances: np.ndarray) -> np.ndarray:
         """Return the shares (n, C), given distances to the training rows."""
-        return _similarities(self.kernel, distances) @ self.dual
+        return _similarities(self.kernel, distances) @ self._dual
+
+    @cached_property
+    def _dual(self) -> np.ndarray:
+        # Sums in float32 would depend on the batch.
+        return self.dual.astype(float)
 
 
 def _similarities(kernel: str, distances: np.ndarray) -> np.ndarray:

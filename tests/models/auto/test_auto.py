@@ -54,6 +54,39 @@ def test_held_out_distributions_give_the_held_out_results():
     assert_array_equal((modes == Y[rows]).all(axis=1), model.held_out_correct_)
 
 
+@pytest.mark.parametrize("jitter", [0, 0.001])
+def test_copies_neither_flatter_nor_spoil_it(jitter):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1130, 8))
+    Y = (X[:, :3] + rng.normal(size=(1130, 3)) > 0).astype(int)
+    copies = np.tile(X[:130], (3, 1)) + jitter * rng.normal(size=(390, 8))
+    model, clean = jl.Auto().fit(copies, np.tile(Y[:130], (3, 1))), jl.Auto().fit(X[:130], Y[:130])
+    fresh = model.score(X[130:], Y[130:])
+    assert model.held_out_correct_.mean() == pytest.approx(fresh, abs=0.1)
+    assert fresh > clean.score(X[130:], Y[130:]) - 0.03
+
+
+@pytest.mark.parametrize("is_curved", [False, True])
+def test_wide_features_keep_only_the_members_that_earn_their_cost(is_curved, tmp_path):
+    X, Y = curved(300, 0)
+    X, Y = (
+        sparse.hstack([X, sparse.csr_array((300, 5000))], "csr"),
+        Y[:, :2] if is_curved else Y[:, 2:4],
+    )
+    model = jl.Auto().fit(X, Y)
+    assert (len(model.members_) > 1) == is_curved
+    assert len(model.members_) + len(model.skipped_) == 4
+    jl.save(model, tmp_path / "auto.jl")
+    assert_allclose(jl.load(tmp_path / "auto.jl").answer(X).confidence, model.answer(X).confidence)
+
+
+def test_a_training_row_is_its_own_nearest():
+    X, Y = curved(500, 0)
+    positions, labels = fitted().nearest_rows(X[:5], 2)
+    assert_array_equal(positions[:, 0], np.arange(5))
+    assert_array_equal(labels.toarray(), Y[positions.ravel()])
+
+
 def test_every_query_agrees_with_log_prob():
     joint, sets = fitted().predict_joint(curved(3, 2)[0]), every_set(6)
     truth = np.exp(joint.score_sets(np.tile(sets, (3, 1, 1)).astype(np.int8)))

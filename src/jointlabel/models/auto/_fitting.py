@@ -19,6 +19,8 @@ from ._voters import Ballot, RecordedVotes
 _N_BLOCKS = 4
 _N_EM_STEPS = 50
 _PRIOR_ROWS = 5.0
+# The reranker leaves little to correct, so a free map of a few hundred rows would add only noise.
+_CALIBRATION_PULL = 50.0
 _UNCALIBRATED = Calibration(np.array([1.0, 1.0, 0.0]))
 # Gains in exact match. Blending at all multiplies the time to predict, and a member adds to it.
 _LEAST_BLEND_GAIN, _LEAST_MEMBER_GAIN = 0.015, 0.005
@@ -124,7 +126,7 @@ def try_blend(folds: list[Fold], labels: Labels, sets: LabelSets, counts: np.nda
         joints.append((block.rows, block.blended(replace(blend, reranker=reranker))))
     correct = chances.argmax(axis=1) == places
     blend.reranker = Reranker.fit(candidates, places)
-    blend.calibration = Calibration.fit(chances.max(axis=1), correct)
+    blend.calibration = Calibration.fit(chances.max(axis=1), correct, _CALIBRATION_PULL)
     return Trial(blend, blend.calibration, joints, keys, chances, correct)
 
 
