@@ -291,7 +291,8 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         return held_out or []
 
     def _check_rows(self, X: Rows) -> Any:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():  # The full check is slow to say yes.
+            check_is_fitted(self)
         return check_features(self, X, numbers=self._needs_numbers(), reset=False)
 
     def _require_dense_room(self, n_rows: int) -> None:
@@ -302,6 +303,8 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
     def _map_chunks(self, function: Callable[..., Result], X: Any, *by_row: Any) -> list[Result]:
         """Apply ``function`` to each chunk of X and of the other arrays, on joblib's workers."""
         n_rows, n_jobs = count_rows(X), getattr(self, "n_jobs", None)
+        if n_rows == 1:
+            return [function(X, *by_row)]
         share = max(_MIN_PARALLEL_ROWS, -(-n_rows // effective_n_jobs(n_jobs)))
         chunks = row_chunks(n_rows, self._row_bytes(), min(share, _MAX_CHUNK_ROWS))
         if len(chunks) == 1:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from inspect import signature
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,21 +15,22 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from ..labels import Labels
-from ..runtime import Rows, TooLargeError, check_number
+from ..runtime import Matrix, Rows, TooLargeError, check_number
 from ..splits import Groups, number_groups
 
 USE_MAXENT = "Use the method maxent, whose cost grows far more slowly with the labels."
+_FEW_ROWS = 4096
 
 
 def check_features(model: BaseEstimator, X: Any, *, numbers: bool, reset: bool) -> Any:
     """Return X as floats or CSR. Without ``numbers``, the base learner is left to judge it."""
-    if numbers:
+    if numbers and (reset or not _is_ready(model, X)):
         _refuse_raw_table(X)
         floats = [np.float64, np.float32]
         X = validate_data(
             model, X, reset=reset, accept_sparse="csr", dtype=floats, ensure_min_samples=int(reset)
         )
-    else:
+    elif not numbers:
         if not (
             hasattr(X, "shape") or (isinstance(X, list) and X and isinstance(X[0], str | dict))
         ):
@@ -38,7 +39,7 @@ def check_features(model: BaseEstimator, X: Any, *, numbers: bool, reset: bool) 
             check_array(X)  # Raises scikit-learn's advice to reshape.
         validate_data(model, X, reset=reset, skip_check_array=True)
     if sparse.issparse(X):
-        X = sparse.csr_array(X)
+        X = X if isinstance(X, sparse.csr_array) else sparse.csr_array(X)
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
@@ -114,6 +115,17 @@ def require_few_labels(model: object, n_labels: int, limit: int) -> None:
             f"{type(model).__name__} links every pair of labels, and takes at most {limit:,} "
             f"labels; got {n_labels:,}. {USE_MAXENT}"
         )
+
+
+def _is_ready(model: BaseEstimator, X: Rows) -> bool:
+    """Tell whether scikit-learn's checks, which cost more than answering a row, would pass X."""
+    if type(X) not in (np.ndarray, sparse.csr_array) or hasattr(model, "feature_names_in_"):
+        return False
+    X = cast(Matrix, X)
+    fits = X.shape[1:] == (model.n_features_in_,) and X.dtype in (np.float32, np.float64)
+    return (
+        fits and X.shape[0] <= _FEW_ROWS and np.isfinite(X.data if sparse.issparse(X) else X).all()
+    )
 
 
 def _refuse_raw_table(X: Rows) -> None:

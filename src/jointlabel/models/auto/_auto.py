@@ -34,7 +34,7 @@ class Auto(HoldsOutRows):
     trees on the label sets. Their mixture proposes 32 sets for each row, and a log-linear model of
     every member's opinion reranks those (as in Li et al. 2019). Other sets keep the mixture's
     proportions. Last, the probability of the best set is calibrated. Queries are exact up to
-    10 labels. Beyond that, the 32 sets are the best among each component's own 32.
+    10 labels. Beyond that, the 32 sets are the best among each member's own 32.
 
     Up to 3,000 rows are held out in turn, and the kernels learn from those alone. Rows with unknown
     labels train only ``MaxEnt``. With fewer than 50 other rows, ``MaxEnt`` stands alone and is not

@@ -12,6 +12,8 @@ from ...runtime import Matrix
 from ._reranker import Candidates, Reranker
 from ._voters import Ballot, Voter
 
+_MAX_EXACT_LABELS = 10
+
 
 @dataclass(eq=False)
 class Blend:
@@ -28,6 +30,8 @@ class Blend:
     n_candidates: int = 32
     vote_floor: float = 0.01
     max_gap: float = 40.0
+    # Blends of the first release took candidates from each component of the linear member.
+    searches_components: bool = False
 
     def combine(self, linear: LabelDistribution, ballots: list[Ballot]) -> LabelDistribution:
         """Return the distribution of a chunk of rows, before calibration."""
@@ -39,7 +43,7 @@ class Blend:
     ) -> tuple[Mixture, np.ndarray, Candidates]:
         """Return the mixture, its best sets (n, K, L), and what each member makes of them."""
         mixture = Mixture(member_joints(linear, ballots), np.log(self.weights))
-        head, log_probs = _best_sets(mixture, min(self.n_candidates, 2**mixture.n_labels))
+        head, log_probs = self._best_sets(mixture)
         places, floor = self.sets.find(head), self.vote_floor
         seen = np.where(places < 0, 0, self.counts[places])
         by_set = [log_probs, linear.score_sets(head), np.log(seen + 0.5), seen > 0]
@@ -55,6 +59,20 @@ class Blend:
         # Only differences within a row matter, and one far-off candidate must not swamp the rest.
         gaps = (evidence - evidence[:, :1]).clip(-self.max_gap, self.max_gap)
         return mixture, head, Candidates(log_probs, gaps)
+
+    def _best_sets(self, mixture: Mixture) -> tuple[np.ndarray, np.ndarray]:
+        """Search exactly if labels are few, and otherwise among the members' own best sets."""
+        k = min(self.n_candidates, 2**mixture.n_labels)
+        if not self.searches_components:
+            is_small = mixture.n_labels <= _MAX_EXACT_LABELS
+            return mixture.best_sets(k) if is_small else mixture.best_within(k, k)[:2]
+        linear, *others = mixture.components
+        linear = linear.expanded if isinstance(linear, Deferred) else linear
+        if not isinstance(linear, Mixture):
+            return mixture.best_sets(k)
+        first, rest = np.hsplit(mixture.log_weights, [1])
+        flat = Mixture(linear.components + others, np.hstack([first + linear.log_weights, rest]))
+        return flat.best_within(k, k)[:2]
 
     def row_bytes(self) -> float:
         """Estimate the working memory for finding and scoring one row's candidates."""
@@ -91,15 +109,3 @@ def member_joints(linear: LabelDistribution, ballots: list[Ballot]) -> list[Labe
         scores = [np.log(np.maximum(ballot.votes, 0), dtype=float) for ballot in ballots]
     tables = [Table.from_scores(b.sets, s)[0] for b, s in zip(ballots, scores, strict=True)]
     return [linear, *tables]
-
-
-def _best_sets(mixture: Mixture, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Search exactly among tables, and otherwise among the k best sets of each component."""
-    linear, *others = mixture.components
-    if isinstance(linear, Deferred):
-        linear = linear.expanded
-    if not isinstance(linear, Mixture):
-        return mixture.best_sets(k)
-    first, rest = np.hsplit(mixture.log_weights, [1])
-    flat = Mixture(linear.components + others, np.hstack([first + linear.log_weights, rest]))
-    return flat.best_within(k, k)[:2]

@@ -48,10 +48,10 @@ def hash_words(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
 def text_surprise(words: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Return minus the log-probability of each text, were its words drawn independently."""
-    counts = _count_by_hash(words, len(words))
+    counts = _count_repeats(words)
     surprise = []
-    for chunk, offsets in _in_chunks(words, starts):
-        totals = np.r_[0, np.cumsum(np.log(len(words) / counts[chunk % len(counts)]))]
+    for chunk, offsets in _in_chunks(counts, starts):
+        totals = np.r_[0, np.cumsum(np.log(len(words) / chunk))]
         surprise.append(np.diff(totals[offsets]))
     return np.concatenate(surprise)
 
@@ -60,8 +60,7 @@ def similar_texts(words: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Return pairs (P, 2) of distinct texts, of which the second holds most of the first."""
     every = sparse.vstack([_shingles(*chunk) for chunk in _in_chunks(words, starts)], format="csr")
     n_texts, n_every = every.shape[0], np.diff(every.indptr)
-    counts = _count_by_hash(every.indices, 4 * every.nnz)
-    n_holders = counts.clip(max=255).astype(np.uint8)[every.indices % len(counts)]
+    n_holders = _count_repeats(every.indices)
     n_rare = np.diff(_keep_cells(every, n_holders <= _MAX_TEXTS_PER_SHINGLE).indptr)
     # Only a shingle that occurs twice can link two texts, and most occur once.
     links = _keep_cells(every, (n_holders > 1) & (n_holders <= _MAX_TEXTS_PER_SHINGLE))
@@ -100,11 +99,12 @@ def _shingles(words: np.ndarray, starts: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((inside[inside], cells), shape=(len(starts) - 1, 2**31 - 1))
 
 
-def _count_by_hash(hashes: np.ndarray, n_slots: int) -> np.ndarray:
-    """Count hashes in a table of bounded size, where a hash's slot is its remainder."""
-    counts = np.zeros(int(np.clip(n_slots, 2**16, 2**26)) + 1, np.int32)
-    np.add.at(counts, hashes % len(counts), np.int32(1))
-    return counts
+def _count_repeats(hashes: np.ndarray) -> np.ndarray:
+    """Return how often each hash occurs. A table of bounded size can count some too often."""
+    counts = np.zeros(int(np.clip(4 * len(hashes), 2**16, 2**25)) + 1, np.int32)
+    slots = hashes % len(counts)
+    np.add.at(counts, slots, np.int32(1))
+    return counts[slots]
 
 
 def _keep_cells(matrix: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array:
