@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 from .._cells import cell_text
 
@@ -188,11 +189,15 @@ def join_tags(
 
     The ``separator`` is used unless one of the ``names`` holds it.
     """
-    every = "\0".join(names)
-    mark = next((mark for mark in (separator, ";", "|", ",") if mark and mark not in every), None)
-    # A tag's own brackets or quotes could pair up with another's, or pass for a list.
-    if mark is None or any(
-        re.search(r'^[\[{<("\']|[(\[{（"“][^)\]}）"”]*$', name) for name in names
-    ):
+    if (mark := _safe_separator(tuple(names), separator)) is None:
         return [json.dumps(list(tags), ensure_ascii=False) if tags else "" for tags in lists]
     return [mark.join(tags) for tags in lists]
+
+
+@lru_cache(maxsize=8)
+def _safe_separator(names: tuple[str, ...], preferred: str | None) -> str | None:
+    # A tag's own brackets or quotes could pair up with another's, or pass for a list.
+    if any(re.search(r'^[\[{<("\']|[(\[{（"“][^)\]}）"”]*$', name) for name in names):
+        return None
+    every = "\0".join(names)
+    return next((mark for mark in (preferred, ";", "|", ",") if mark and mark not in every), None)
