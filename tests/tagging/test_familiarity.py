@@ -52,7 +52,7 @@ def test_the_cut_is_the_conformal_quantile_and_counts_a_group_once():
 
 def test_each_kind_of_strange_row_gets_its_reason(familiarity):
     rows = tickets(1, 7).assign(text="b c b d b", amount=20.0).astype({"amount": object})
-    rows.loc[1:4, "text"] = [None, "?! 12", "xq zzv wrrk pmo ttx", "请问如何更改我的密码"]
+    rows.loc[1:4, "text"] = [None, "?! 12", "b\0c\0b xq zzv wrrk", "请问如何更改我的密码"]
     rows.loc[5:, "amount"] = ["5000", None]
     expected = [
         "",

@@ -142,9 +142,10 @@ def _hash_words(letters: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np
                 or 0x3040 <= code < 0xA000
                 or code >= 0x1F000
             )
-            joins = not alone and (
-                0x61 <= code <= 0x7A or 0xDF <= code < 0x2000 or 0xA000 <= code < 0xD800
-            )
+            is_letter = 0x61 <= code <= 0x7A or 0xDF <= code < 0x2000 or 0xA000 <= code < 0xD800
+            # What a wrong encoding leaves behind makes a word a new one.
+            is_damage = code < 0x09 or code == 0xFFFD
+            joins = not alone and (is_letter or is_damage)
             if alone or joins:
                 if alone or not in_word:
                     n_words, key = n_words + 1, 0x811C9DC5
