@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -22,6 +23,8 @@ def test_sets_chosen_elsewhere_get_their_own_probability():
     answer = Independent(np.log([[3.0, 1 / 4]])).answer(sets=[[0, 1]], runners_up=1)
     assert_allclose(answer.confidence, [0.25 * 0.2])
     assert answer.runners_up[0].toarray().tolist() == [[1, 0]]
+    with pytest.raises(ValueError, match="unknown"):
+        Independent(np.zeros((1, 2))).answer(sets=[[np.nan, 1]])
 
 
 def test_top_labels_of_sparse_marginals_are_distinct_and_best_first():

@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,7 +43,7 @@ def drift(familiarity, *chunks):
 
 def test_the_cut_is_the_conformal_quantile_and_counts_a_group_once():
     assert outlier_cut(np.arange(99.0), 0.05) == 94
-    assert outlier_cut(np.arange(18.0), 0.05) == math.inf
+    assert outlier_cut(np.arange(18.0), 0.05) == 17
     rows = np.append(np.arange(99), np.zeros(500, int))
     assert outlier_cut(rows * 1.0, 0.05, groups=rows) == 94
 
@@ -66,6 +64,13 @@ def test_each_kind_of_strange_row_gets_its_reason(familiarity):
     other = rows.iloc[:, ::-1].rename(columns=str.upper)
     assert [familiarity.reasons(other[row : row + 1])[0] for row in range(7)] == expected
     assert familiarity.reasons(rows[:0]).tolist() == []
+
+
+def test_one_unknown_word_is_unfamiliar_even_with_few_groups():
+    texts = pd.Series(sentences(np.random.default_rng(0), 600) + ["b"] * 20)
+    familiarity = Familiarity.fit(texts, {"text": "text"}, np.arange(620) % 5)
+    reasons = familiarity.reasons(pd.Series(["b", "qwrt", "b xq zzv wrrk pmo ttx yy"]))
+    assert [bool(reason) for reason in reasons] == [False, True, True]
 
 
 def test_few_fresh_rows_are_flagged_even_if_training_had_copies():

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -116,9 +116,9 @@ class LabelDistribution(Form):
         integer ndarray of shape (n, n_samples, L)
         """
         check_number("n_samples", n_samples, 1, integer=True)
-        if not isinstance(random_state, np.random.Generator):
-            random_state = check_random_state(random_state)
-        seeds = np.frombuffer(random_state.bytes(8 * len(self)), "<u8").astype(np.uint64)
+        is_generator = isinstance(random_state, np.random.Generator)
+        source: Any = random_state if is_generator else check_random_state(random_state)
+        seeds = np.frombuffer(source.bytes(8 * len(self)), "<u8").astype(np.uint64)
         sets = self._room_for_sets(n_samples, "n_samples")
         for rows, part in self.chunks(n_samples):
             sets[rows] = part.draw_sets(int(n_samples), seeds[rows])
@@ -200,6 +200,11 @@ class LabelDistribution(Form):
         """
         chosen, true = (None if Y is None else self.read_labels(Y) for Y in (sets, truth))
         question = Question(objective, beta, chosen, marginals, top_labels, runners_up, true)
+        if chosen is not None and (chosen.partial or np.isnan(chosen.matrix.data).any()):
+            raise ValueError("sets has an unknown (NaN) cell, but an answer is a whole label set.")
+        # Each runner-up is a sparse array of its own, and takes a dense row while it is found.
+        needed = question.runners_up * (1000.0 + 20 * len(self) + 32 * self.n_labels)
+        require_memory(needed, f"Listing {runners_up:,} runners-up", "Ask for fewer.")
         if not len(self):
             return Answer.empty(question, self.n_labels)
         parts = self.chunks(question.n_sets(self.n_labels))

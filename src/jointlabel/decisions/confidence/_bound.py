@@ -21,7 +21,7 @@ class Tally(NamedTuple):
     overlap: np.ndarray | float = 1.0
 
     @classmethod
-    def count(
+    def of(
         cls, scores: np.ndarray, right: np.ndarray, weights: np.ndarray, groups: np.ndarray
     ) -> "Tally":
         """Count items (m,), allowing that those of one group may all be right or wrong together.

@@ -1,7 +1,5 @@
 """The distance beyond which a row counts as unlike the training rows."""
 
-import math
-
 import numpy as np
 
 from ._bound import weigh_groups
@@ -23,9 +21,13 @@ def outlier_cut(distances: np.ndarray, share: float, groups: np.ndarray | None =
     Returns
     -------
     float
-        Infinity if there are too few rows to tell.
+        With too few groups for that promise, the plain quantile of the rows.
     """
     order = np.argsort(distances)
     below = weigh_groups(groups, len(distances))[1][order].cumsum()
     place = np.searchsorted(below, (1 - share) * (below[-1:].sum() + 1) - 1e-9)
-    return float(distances[order[place]]) if place < len(order) else math.inf
+    return (
+        float(distances[order[place]])
+        if place < len(order)
+        else float(np.quantile(distances, 1 - share, method="higher"))
+    )

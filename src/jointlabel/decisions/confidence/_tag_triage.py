@@ -56,7 +56,7 @@ class TagTriage(BaseEstimator):
         known = cells == 1 if labels.partial else ~np.isnan(cells)
         rows, columns = rows[known], columns[known]
         chances = _values_at(_marginals(answer), rows, columns)
-        self.tally_ = Tally.count(chances, cells[known] == 1, weights[rows], numbers[rows])
+        self.tally_ = Tally.of(chances, cells[known] == 1, weights[rows], numbers[rows])
         self.n_true_ = float(weights @ labels.on.sum(axis=1))
         return self
 

@@ -62,7 +62,7 @@ class Triage(BaseEstimator):
                 f"correct must hold True or False for each of the {len(confidence)} rows."
             )
         numbers, weights = weigh_groups(groups, len(confidence))
-        tally = Tally.count(confidence, correct == 1, weights, numbers)
+        tally = Tally.of(confidence, correct == 1, weights, numbers)
         self._levels, self._n_above, self._n_right, _ = tally
         self.n_rows_ = len(confidence)
         return self

@@ -34,7 +34,7 @@ def read_groups(kind: str, groups: Groups) -> list[list[str]]:
     """Return groups of names. A flat list of names is one group."""
     if not _is_list(groups):
         raise ValueError(f"{kind} needs a list of groups, such as [['a', 'b']]; got {groups!r}.")
-    listed = list(groups)
+    listed: list[Any] = list(groups)
     if listed and all(map(_is_name, listed)):
         listed = [listed]
     return [_read_names(kind, group) for group in listed]

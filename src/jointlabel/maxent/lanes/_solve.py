@@ -65,7 +65,9 @@ def solve_rows(
     work = Tilt(*lane_arrays(np.float32, n_labels, n_terms, n_labels, n_labels, n_labels))
     history = [n_terms * _HISTORY] * 2 + [_HISTORY] * 2
     state = _State(*lane_arrays(np.float32, *[n_terms] * 8, *history, 1))
-    theta = np.empty(moments.shape) if start is None else np.array(start, np.float64, order="C")
+    theta = np.empty(moments.shape)
+    if start is not None:
+        theta[:] = start
     converged = np.empty(len(moments), np.bool_)
     _solve_blocks(
         listing, work, state, moments, sizes, centres, tol, start is None, theta, converged

@@ -27,7 +27,7 @@ Lanes: TypeAlias = Any
 class Vector(types.Type):
     """Numba's type for ``N_LANES`` floats."""
 
-    def __init__(self, dtype: types.Float) -> None:
+    def __init__(self, dtype: types.Type) -> None:
         self.dtype = dtype
         super().__init__(f"Vector({dtype})")
 
@@ -52,7 +52,7 @@ def _lanewise(n_arguments: int, build: Callable[..., ir.Value], *functions: Any)
             builder, *(_spread(context, builder, signature.return_type, *p) for p in pairs)
         )
 
-    typers = {
+    typers: dict[int, Callable[..., Vector | None]] = {
         1: lambda a: result_type(a),
         2: lambda a, b: result_type(a, b),
         4: lambda a, b, c, d: result_type(a, b, c, d),
@@ -168,7 +168,7 @@ def filled(_: Any, array: types.Array, value: types.Number) -> Any:
 
 def lane_arrays(dtype: type, *n_rows: int) -> list[np.ndarray]:
     """Return zeroed arrays (n, N_LANES), aligned so that no vector straddles two cache lines."""
-    memory = np.zeros((sum(n_rows) + 1) * N_LANES, dtype)
+    memory: np.ndarray = np.zeros((sum(n_rows) + 1) * N_LANES, dtype)
     start = -memory.ctypes.data % 64 // memory.itemsize
     rows = memory[start : start + sum(n_rows) * N_LANES].reshape(-1, N_LANES)
     return [rows[first:last] for first, last in pairwise(accumulate(n_rows, initial=0))]

@@ -88,6 +88,6 @@ class DriftWatch:
 def _stack(first: Table, second: Table) -> Table:
     if isinstance(first, pd.DataFrame):
         return pd.concat([first, second], ignore_index=True)
-    if sparse.issparse(first):
-        return sparse.vstack([first, second], format="csr")
+    if sparse.issparse(first) or sparse.issparse(second):
+        return sparse.vstack([sparse.csr_array(first), sparse.csr_array(second)], format="csr")
     return np.concatenate([first, second])

@@ -99,9 +99,9 @@ class Familiarity:
     def judge(self, cells: Cells) -> np.ndarray:
         """Return ``reasons`` for rows that are already read. A later reason here wins."""
         terms, numbers, categories = cells
-        lengths = terms.lengths
+        lengths, has_text = terms.lengths, bool(self.reader.columns("text"))
         reasons = np.full(len(lengths), "", object)
-        if self.reader.columns("text"):
+        if has_text:
             reasons[self.novelty.is_new(terms)] = "the text is unlike the training texts"
             short = lengths < self.novelty.min_length
             reasons[short] = "the text is far shorter than the training texts"
@@ -113,8 +113,7 @@ class Familiarity:
             name = self.reader.number_name(int(overshoots[row].argmax()))
             reasons[row] = f"{name} is far outside its training range"
         # A table of nothing but dates has no cell that is read here.
-        if numbers.shape[1] or categories.shape[1] or self.reader.columns("text"):
+        if numbers.shape[1] or categories.shape[1] or has_text:
             empty = (lengths == 0) & np.isnan(numbers).all(axis=1) & ~categories.any(axis=1)
-            has_text = bool(self.reader.columns("text"))
             reasons[empty] = "the text has no words" if has_text else "the row is empty"
         return reasons

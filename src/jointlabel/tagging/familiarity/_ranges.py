@@ -26,9 +26,7 @@ class Ranges:
         for half in (groups % 2 == 0, groups % 2 == 1):
             distances[half] = cls._spanning(numbers[~half]).overshoots(numbers[half]).sum(axis=1)
         ranges = cls._spanning(numbers)
-        # With too few rows for the cut, the largest distance seen is the best guide.
-        cut = min(outlier_cut(distances, false_alarms, groups), distances.max())
-        ranges.cut = max(float(cut), _MIN_CUT)
+        ranges.cut = max(outlier_cut(distances, false_alarms, groups), _MIN_CUT)
         return ranges
 
     def overshoots(self, numbers: np.ndarray) -> np.ndarray:

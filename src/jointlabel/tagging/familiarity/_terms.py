@@ -72,6 +72,8 @@ class TermNovelty:
     cut : float
     min_length : float
         Half the number of terms that nearly all training rows reach.
+    needs_known_term : bool
+        Whether a row with only new terms is unfamiliar, however short. It is if those were rare.
     """
 
     terms: TermCounts
@@ -82,6 +84,7 @@ class TermNovelty:
     pair_weight: float = 1.0
     # A row's mean is pulled towards the usual by so many terms, so one rare word is not enough.
     prior_terms: float = 4.0
+    needs_known_term: bool = False
 
     @classmethod
     def fit(
@@ -99,11 +102,19 @@ class TermNovelty:
         distances = model._distances(terms, novelty)
         model.cut = outlier_cut(distances, false_alarms, groups)
         model.min_length = float(np.quantile(terms.lengths, _SHORTEST_SHARE)) / 2
-        return model, distances > model.cut
+        all_new = model._knows_none(terms, own=1)
+        model.needs_known_term = bool(all_new.mean() < false_alarms)
+        return model, model.is_new(terms, own=1)
 
-    def is_new(self, terms: Terms) -> np.ndarray:
-        """Mark the rows (n,) that are beyond the cut."""
-        return self._distances(terms, self._novelty(terms, own=0)) > self.cut
+    def is_new(self, terms: Terms, own: int = 0) -> np.ndarray:
+        """Mark the unfamiliar rows (n,). ``own`` is 1 for the rows that were counted."""
+        far = self._distances(terms, self._novelty(terms, own)) > self.cut
+        return far | (self.needs_known_term & self._knows_none(terms, own))
+
+    def _knows_none(self, terms: Terms, own: int) -> np.ndarray:
+        is_known = self.terms.look_up(terms.keys) > own
+        lengths = terms.lengths
+        return (np.bincount(terms.rows[is_known], minlength=len(lengths)) == 0) & (lengths > 0)
 
     def _novelty(self, terms: Terms, own: int) -> np.ndarray:
         novelty = 1 / (1 + self.terms.look_up(terms.keys) - own)
