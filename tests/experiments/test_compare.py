@@ -296,7 +296,7 @@ def test_intervals_stay_within_the_metrics_range(seed):
 def test_the_sparse_route_for_many_labels_gives_the_same_scores(monkeypatch):
     metrics = ["exact_match", "f1", "ndcg_at_3", "propensity_precision_at_1", "log_loss"]
     expected = jl.compare([BR], X, Y, cv=2, metrics=metrics).results[0]["scores"]
-    monkeypatch.setattr("jointlabel.experiments._problems.MAX_DENSE_CELLS", 0)
+    monkeypatch.setattr("jointlabel.experiments._fold.MAX_DENSE_CELLS", 0)
     (result,) = jl.compare([BR], X, Y, cv=2, metrics=[*metrics, "micro_f1"]).results
     assert {metric: result["scores"][metric] for metric in metrics} == pytest.approx(expected)
     assert (result["decisions"]["micro_f1"], result["seconds"]["tuning"]) == ("f1", 0)
@@ -304,9 +304,10 @@ def test_the_sparse_route_for_many_labels_gives_the_same_scores(monkeypatch):
 
 def test_a_pandas_y_is_matched_by_index_and_odd_rows_go_to_a_pipeline():
     index = [f"row {number}" for number in range(len(X))]
-    frame, labels = pd.DataFrame(X, index), pd.DataFrame(Y, index)
-    expected = fold_scores(jl.compare([BR], X, Y, **QUICK))
+    gappy = np.where(np.arange(len(X))[:, None] < 5, np.nan, Y)
+    frame, labels = pd.DataFrame(X, index), pd.DataFrame(gappy, index)
+    expected = fold_scores(jl.compare([BR], X, gappy, **QUICK))
     (found,) = fold_scores(jl.compare([BR], frame, labels[::-1], **QUICK))
     assert found["exact_match"] == expected[0]["exact_match"]
     model = make_pipeline(FunctionTransformer(np.squeeze), jl.make_model("br", estimator__C=1))
-    assert fold_scores(jl.compare([model], X[:, None], Y, **QUICK)) == expected
+    assert fold_scores(jl.compare([model], X[:, None], gappy, **QUICK)) == expected

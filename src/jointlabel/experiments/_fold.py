@@ -113,12 +113,21 @@ def fixed_responses(sets: Matrix, ranking: Matrix | None, scoring: Scoring) -> R
     return Responses({"predict": sets}, rules, ranking)
 
 
-def labels_for(estimator: object, Y: Labels, fits_dense: bool) -> Rows | Labels:
+def labels_for(estimator: object, Y: Labels, dense: bool) -> Rows | Labels:
     """Return the labels in a form that an estimator takes, with their names where that can be."""
     if isinstance(estimator, MultiLabelModel):
         return Y
-    cells = Y.matrix if np.isnan(Y.matrix.data).any() else Y.on
-    return pd.DataFrame(cells.toarray(), columns=Y.names) if fits_dense else cells
+    return pd.DataFrame(plain_cells(Y).toarray(), columns=Y.names) if dense else plain_cells(Y)
+
+
+def plain_cells(Y: Labels) -> sparse.csr_array:
+    """Return the labels as integers, or as floats if some are unknown."""
+    return Y.matrix if np.isnan(Y.matrix.data).any() else Y.on
+
+
+def fits_dense(Y: Labels) -> bool:
+    """Tell whether an array of rows × labels is small enough to make."""
+    return len(Y) * Y.n_labels <= MAX_DENSE_CELLS
 
 
 def _fit_and_respond(
