@@ -44,6 +44,8 @@ def test_label_studio_tasks(save, labels):
     assert_array_equal(data.Y, [[1, 1], [0, 0], [NAN, NAN]])
     ((rows, new),) = read_chunks(path, False, like=data.layout)
     assert (len(rows), new.feature_names) == (4, ["text"])
+    unimported = save("n.json", json.dumps([{"data": {"text": "five"}}] * 2))
+    assert jl.read(unimported, like=data).X["text"].tolist() == ["five", "five"]
 
 
 def test_label_studio_with_several_annotators_and_controls(save):

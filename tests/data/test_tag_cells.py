@@ -231,6 +231,11 @@ def test_untagged_rows_take_no_memory_for_their_cells():
     assert peak < 3000 * 3000
 
 
+def test_tags_are_joined_plainly_unless_their_brackets_would_pair_up():
+    lists = [["[EU] billing", "b)"], ["(a", "b)"]]
+    assert join_tags(lists, ["[EU] billing", "(a", "b)"]) == ["[EU] billing;b)", '["(a", "b)"]']
+
+
 def test_cells_in_memory_are_tidied():
     cells = pd.Series([["billing", " login"], [""], None, "login; billing"], index=[9, 9, 2, 1])
     assert read_tags(cells).to_lists() == [["billing", "login"], [], [], ["billing", "login"]]

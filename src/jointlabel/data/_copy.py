@@ -206,8 +206,8 @@ def add_columns(
             "ignore", f"(?!Put an apostrophe|{re.escape(str(user_path(output)))})"
         )
         if other_rows:
-            settings = {"prefix": prefix, "replace": replace, "escape_formulas": escape_formulas}
-            with copy_table(source, output, like=like, **settings, **options) as copy:
+            options |= {"prefix": prefix, "replace": replace, "escape_formulas": escape_formulas}
+            with copy_table(source, output, like=like, **options) as copy:
                 for rows, _ in copy.chunks():
                     copy.write(added.loc[rows.index[rows.index.isin(added.index)]])
             return

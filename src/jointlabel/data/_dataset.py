@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, field, is_dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -92,8 +92,10 @@ class _LabelMatrix:
         return vars(data)["Y"]
 
     def __set__(self, data: "Dataset", value: "Matrix | LabelCells | None") -> None:
-        as_read = isinstance(value, LabelCells)
-        vars(data)["Y"], data._untagged = value[:2] if as_read else (value, None)
+        if isinstance(value, LabelCells):
+            vars(data)["Y"], data._untagged = value.matrix, value.untagged
+        else:
+            vars(data)["Y"], data._untagged = value, None
 
 
 @dataclass(eq=False, repr=False)
@@ -125,7 +127,10 @@ class Dataset:
 
     name: str
     X: "Matrix | pd.DataFrame"
-    Y: _LabelMatrix = _LabelMatrix()
+    if TYPE_CHECKING:  # A checker would take the descriptor for a default.
+        Y: Any
+    else:
+        Y: _LabelMatrix = _LabelMatrix()
     feature_names: list[str]
     label_names: list[str]
     layout: Layout

@@ -133,7 +133,7 @@ def _read_frame(
     file.header = name_columns(frame.columns, file.path)
     rows = frame.set_axis(list(file.header), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
     data = read_table(file, labels, like, rows)
-    data.name, data.X = "table", data.X.set_axis(frame.index[data.row_numbers - 1])
+    data.name, data.X = "table", pd.DataFrame(data.X).set_axis(frame.index[data.row_numbers - 1])
     return data
 
 
@@ -246,5 +246,5 @@ def _find_rows(part: Dataset, whole: Dataset) -> np.ndarray:
 
 
 def _row_keys(data: Dataset) -> Iterator[bytes]:
-    X = data.X.toarray() if sparse.issparse(data.X) else data.X
+    X = sparse.csr_array(data.X).toarray()
     return (x.tobytes() + y.tobytes() for x, y in zip(X, data.Y, strict=True))

@@ -46,7 +46,7 @@ def tag_file(
         reading = {"blank_tags": "none"} | reading
     counts = Counter(rows=0)
     labels = labels if known else False
-    settings = {"like": layout, "prefix": prefix, "escape_formulas": escape_formulas} | reading
+    settings = reading | {"like": layout, "prefix": prefix, "escape_formulas": escape_formulas}
     with copy_table(source, output, labels, **settings) as copy:
         answers = map_ahead(partial(tag_chunk, tag, known), copy.chunks(), n_jobs)
         for added in track(answers, "Tagging chunks"):

@@ -19,11 +19,13 @@ _TAG_KEYS = ("choices", "taxonomy", "labels")
 
 def has_tasks(rows: pd.DataFrame, file: TableFile) -> bool:
     """Recognise records that hold their ``data`` apart from their annotations."""
-    return (
-        "data" in rows
-        and not {"annotations", "completions", "predictions", "result"}.isdisjoint(rows.columns)
-        and all(isinstance(data, dict) for data in rows["data"])
-    ) or {"task", "result", "was_cancelled"} <= set(rows.columns)
+    if {"task", "result", "was_cancelled"} <= set(rows.columns):
+        return True
+    if "data" not in rows or not all(isinstance(data, dict) for data in rows["data"]):
+        return False
+    # Tasks that are yet to be imported have nothing but their data.
+    only_data = bool(file.features) and "data" not in file.features
+    return only_data or not {"annotations", "completions", "predictions"}.isdisjoint(rows.columns)
 
 
 def read_tasks(view: View, file: TableFile) -> None:

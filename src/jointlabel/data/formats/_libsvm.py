@@ -31,7 +31,7 @@ class _Parsed:
     indices: "array[int]" = field(default_factory=lambda: array("q"))
     values: "array[float]" = field(default_factory=lambda: array("d"))
     ends: "array[int]" = field(default_factory=lambda: array("q", [0]))
-    labels: LabelSpec = field(default_factory=lambda: array("q"))
+    labels: "array[int]" = field(default_factory=lambda: array("q"))
     label_ends: "array[int]" = field(default_factory=lambda: array("q", [0]))
     blank_rows: list[int] = field(default_factory=list)
 

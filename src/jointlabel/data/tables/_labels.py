@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from typing import TypeVar
@@ -18,8 +18,8 @@ from .._label_names import LabelNames
 from .._label_spec import match_columns, name_key
 from .._options import ReadOptions, listed, option, quoted
 from ._checks import refuse_pooled_answers
-from ._marks import EXCEL_ERRORS, flag_value, is_gap, unknown_marks
-from ._tag_cells import NO_TAGS, split_outside_groups
+from ._marks import EXCEL_ERRORS, flag_value, is_number, unknown_marks
+from ._tag_cells import NO_TAGS
 from ._tag_style import TagCell, TagStyle, hint
 
 # Enough distinct cells to show how a file writes its labels.
@@ -94,8 +94,8 @@ class LabelReader:
             return True  # A form's column, which holds its own name or a 0.
         # Stray values among yes/no cells are mistakes to report, not tags.
         numbers = self._options.tag_separator is None and not self._names.ids
-        flags = (w for w in words if flag_value(w) is not None or (numbers and _is_number(w)))
-        if not numbers and any(_is_number(w) and flag_value(w) is None for w in words):
+        flags = (w for w in words if flag_value(w) is not None or (numbers and is_number(w)))
+        if not numbers and any(is_number(w) and flag_value(w) is None for w in words):
             return False
         return 2 * sum(words[word] for word in flags) >= words.total()
 
@@ -160,7 +160,7 @@ class LabelReader:
             values[blank] = UNKNOWN * blank_is_gap
             columns[index] = values[codes]
             unticked &= (blank | ((values == UNKNOWN) & bool(self._blank_tags)))[codes]
-            any_blank |= blank.any()
+            any_blank |= bool(blank.any())
         if any_blank and blank_is_gap and not self._blank_tags:
             warnings.warn(
                 f"{self._place}: blank cells among written 0s or nos were read as unknown. If "
@@ -172,9 +172,9 @@ class LabelReader:
         absent = missing if self.style else range(len(self._known))
         gaps = np.full(len(rows), UNKNOWN, np.float32)
         columns = dict.fromkeys(absent, gaps) | columns
-        cells = [columns.get(index, gaps[:0]) for index in range(len(names))]
-        places = [np.flatnonzero(column) for column in cells]
-        values = np.concatenate([gaps[:0], *(column[column != 0] for column in cells)])
+        ordered = [columns.get(index, gaps[:0]) for index in range(len(names))]
+        places = [np.flatnonzero(column) for column in ordered]
+        values = np.concatenate([gaps[:0], *(column[column != 0] for column in ordered)])
         ends = np.cumsum([0, *map(len, places)])
         parts = (values, np.concatenate([np.empty(0, int), *places]), ends)
         return names, sparse.csc_array(parts, (len(rows), len(names))).tocsr(), unticked
@@ -204,7 +204,7 @@ class LabelReader:
         names, places = self._name_tags(counts, names, style.vector_length)
         indices = [places[tag] for cell in cells for tag in chain(cell.on, cell.unknown)]
         sizes = np.array([(len(cell.on), len(cell.unknown)) for cell in cells], int).reshape(-1, 2)
-        values = np.repeat(np.tile(np.float32([1, UNKNOWN]), len(cells)), sizes.ravel())
+        values = np.repeat(np.tile(np.array([1, UNKNOWN], np.float32), len(cells)), sizes.ravel())
         ends = np.append(0, sizes.sum(axis=1).cumsum())
         by_cell = sparse.csr_array((values, np.array(indices, int), ends), (len(cells), len(names)))
         codes = codes.reshape(len(self._tag_columns), len(rows))
@@ -290,30 +290,3 @@ class LabelReader:
 def _distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     codes, cells = pd.factorize(column_text(column))
     return codes, cells.tolist()
-
-
-def suggest_labels(rows: pd.DataFrame) -> str:
-    """Return a sentence that lists the columns most likely to hold labels."""
-    tags, flags = [], []
-    for name, column in rows.head(1000).items():
-        cells = [cell[:1000] for cell in column_text(column).tolist() if not is_gap(cell.strip())]
-        parts = list(_split_at_commonest_mark(cells))
-        if cells and all(flag_value(cell) is not None or cell == "?" for cell in set(cells)):
-            flags.append(name)
-        elif any(word in name_key(name) for word in ("tag", "label", "categor", "topic", "genre")):
-            tags.append(name)
-        elif len(parts) > len(cells) and 2 * len(set(parts)) <= len(parts):
-            tags += [] if all(map(_is_number, cells)) else [name]
-    hints = [f" Likely columns of tags: {listed(tags)}."] if tags else []
-    hints += [f" Columns of 0/1 or yes/no: {listed(flags)}."] if flags else []
-    return "".join(hints) or f" The columns are {listed(rows.columns, 20)}."
-
-
-def _split_at_commonest_mark(cells: list[str]) -> Iterable[str]:
-    for cell in cells:
-        for tag in split_outside_groups(cell.strip("[]"), max(";|,\n", key=cell.count)):
-            yield tag.strip()
-
-
-def _is_number(word: str) -> bool:
-    return word.lstrip("+-").replace(".", "", 1).replace(",", "", 1).isdigit()

@@ -67,7 +67,7 @@ def _repeated_headers(rows: pd.DataFrame, file: TableFile) -> list[int]:
     short = last[last.str.len() <= 2 * max(map(len, header)) + 10].unique()
     names = [text for text in short if text and column_key(text) in header]
     found = []
-    for position in np.flatnonzero(last.isin(names)):
+    for position in np.flatnonzero(last.isin(names)).tolist():
         keys = [column_key(cell_text(cell)).strip('"') for cell in rows.iloc[position]]
         if keys == header:
             found.append(position)

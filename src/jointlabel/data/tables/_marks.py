@@ -28,6 +28,11 @@ def flag_value(text: str) -> int | None:
     return _MORE_FLAGS.get(name_key(text), truth(text))
 
 
+def is_number(word: str) -> bool:
+    """Tell whether a cell is a plain number."""
+    return word.lstrip("+-").replace(".", "", 1).replace(",", "", 1).isdigit()
+
+
 def is_gap(text: str) -> bool:
     """Tell whether a cell is blank, or a program's word for a missing value."""
     return text in GAP_WORDS or (len(text) < 5 and text.lower() in _GAP_SIGNS)

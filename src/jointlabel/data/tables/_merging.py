@@ -76,6 +76,6 @@ def merge_rows(data: Dataset, cells: LabelCells, ids: pd.Series, place: object) 
     unknown = members @ gaps
     unknown.data = UNKNOWN * (unknown.data == np.repeat(n_tagged, np.diff(unknown.indptr)))
     merged = data.take(firsts, reason=f"merged with a row of the same {ids.name}")
-    merged.X = merged.X.reset_index(drop=True)
+    merged.X = pd.DataFrame(merged.X).reset_index(drop=True)
     merged.Y = LabelCells(settled(on + unknown), n_tagged == 0, cells.names)
     return merged

@@ -1,8 +1,6 @@
 """From a table's cells to a Dataset, whole or chunk by chunk."""
 
 import dataclasses
-import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,7 +11,7 @@ import pandas as pd
 from .._cells import column_text
 from .._dataset import Dataset, LabelCells, Layout
 from .._label_names import read_label_names
-from .._label_spec import LabelSpec, column_key, match_columns, select_labels
+from .._label_spec import LabelSpec, column_key, match_columns
 from .._options import ReadOptions, listed, option, quoted, suggestion
 from .._streams import inner_name
 from ..exports._recognise import recognise
@@ -23,7 +21,8 @@ from ..formats._header import is_empty
 from ..formats._table_file import TableFile
 from ._checks import check_labels
 from ._conventions import settle_conventions
-from ._labels import LabelReader, suggest_labels
+from ._label_columns import choose_label_columns, header_hint, warn_of_spilt_tags
+from ._labels import LabelReader
 from ._margins import mark_margins
 from ._marks import EXCEL_ERRORS
 from ._merging import find_merge_column, merge_rows
@@ -87,7 +86,7 @@ def read_table(
         return table.read_whole(view, dict(+left_out))
     except ValueError as error:
         if str(labels).isdigit():  # It counts the first columns, unless there is no header.
-            error.args = (f"{error}{_header_hint(file)}",)
+            error.args = (f"{error}{header_hint(file)}",)
         raise
 
 
@@ -125,7 +124,7 @@ class _Table:
         self._view_of = recognise(rows, file)
         view = self.first_view = self._view_of(rows)
         self._columns = list(view.cells.columns)
-        label_columns = _label_columns(file, view, labels, like)
+        label_columns = choose_label_columns(file, view, labels, like)
         # A model of an earlier release may have learnt from a tool's own columns.
         needed = {column_key(name) for name in file.features}
         hidden = {name for name in view.hidden if column_key(name) not in needed}
@@ -144,7 +143,7 @@ class _Table:
         self.reader = None
         if label_columns and labels is not False:
             self.reader = LabelReader(label_columns, like, self._options, self._names, self._path)
-            _warn_of_spilt_tags(self._path, self._columns, label_columns)
+            warn_of_spilt_tags(self._path, self._columns, label_columns)
 
         self._trained: dict[str, str] = {}
         if like is None:
@@ -273,56 +272,3 @@ def _label_cells(view: View, columns: list[str]) -> pd.DataFrame:
             for name, text in texts.items()
         }
     )
-
-
-def _label_columns(
-    file: TableFile, view: View, labels: LabelSpec, like: Layout | None
-) -> list[str]:
-    columns, path = list(view.cells.columns), file.path
-    visible = view.cells[[n for n in columns if n not in view.hidden or n in view.answers]]
-    if isinstance(labels, str) and column_key(labels) in view.aliases:
-        chosen = view.label_columns
-    elif labels is not None and labels is not False:
-        try:
-            chosen = [columns[index] for index in select_labels(labels, columns, path)]
-        except ValueError as error:
-            raise ValueError(f"{error}{suggest_labels(visible)}{_header_hint(file)}") from None
-    elif like is not None:
-        found = match_columns(like.label_columns, columns)
-        chosen = [columns[index] for index in found if index is not None]
-        if chosen and None in found and labels is None and like.tag_separator is None:
-            pairs = zip(like.label_columns, found, strict=True)
-            warnings.warn(
-                f"{path} has no column for {listed(name for name, i in pairs if i is None)}, so "
-                "those labels are unknown.",
-                stacklevel=2,
-            )
-        chosen = chosen or view.label_columns
-    elif labels is False or view.label_columns:
-        chosen = view.label_columns
-    else:
-        raise ValueError(
-            f"Say which columns of {path} hold the labels, with {option('labels')}."
-            f"{suggest_labels(visible)}"
-        )
-    # Some exports repeat the column's name for each further tag.
-    taken = set(chosen)
-    repeats = [name for name in columns if re.sub(r" \(\d+\)$", "", name) in taken]
-    return list(dict.fromkeys(chosen + repeats))
-
-
-def _header_hint(file: TableFile) -> str:
-    if not file.is_grid or file.options.header_row is not None:
-        return ""
-    return f" If the header is another row, set {option('header_row')}; 0 means no header."
-
-
-def _warn_of_spilt_tags(path: Path, columns: list[str], label_columns: list[str]) -> None:
-    """Unquoted tags spill into the next columns, and would there give the answer away."""
-    following = columns[columns.index(label_columns[-1]) + 1 :]
-    if following and following[0].startswith("Unnamed: "):
-        warnings.warn(
-            f"{path}: the column after {quoted(label_columns[-1])} has no name, and was read as a "
-            f"feature. If it holds more tags, add 'Unnamed*' to {option('labels')}.",
-            stacklevel=2,
-        )

@@ -189,15 +189,22 @@ def join_tags(
 
     The ``separator`` is used unless one of the ``names`` holds it.
     """
-    if (mark := _safe_separator(tuple(names), separator)) is None:
-        return [json.dumps(list(tags), ensure_ascii=False) if tags else "" for tags in lists]
-    return [mark.join(tags) for tags in lists]
+    mark, has_groups = _choose_separator(tuple(names), separator)
+    if mark and not has_groups:
+        return [mark.join(tags) for tags in lists]
+
+    def cell(tags: Sequence[str]) -> str:
+        # One tag's bracket or quote could pair up with another's.
+        if mark and split_outside_groups(mark.join(tags), mark) == list(tags):
+            return mark.join(tags)
+        return json.dumps(list(tags), ensure_ascii=False) if tags else ""
+
+    return list(map(cell, lists))
 
 
 @lru_cache(maxsize=8)
-def _safe_separator(names: tuple[str, ...], preferred: str | None) -> str | None:
-    # A tag's own brackets or quotes could pair up with another's, or pass for a list.
-    if any(re.search(r'^[\[{<("\']|[(\[{（"“][^)\]}）"”]*$', name) for name in names):
-        return None
+def _choose_separator(names: tuple[str, ...], preferred: str | None) -> tuple[str | None, bool]:
+    """Return a separator that no name holds, and whether any name closes a bracket or quote."""
     every = "\0".join(names)
-    return next((mark for mark in (preferred, ";", "|", ",") if mark and mark not in every), None)
+    marks = (mark for mark in (preferred, ";", "|", ",") if mark and mark not in every)
+    return next(marks, None), bool(_CLOSING.search(every))

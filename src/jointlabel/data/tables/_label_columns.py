@@ -1,0 +1,95 @@
+"""Choosing a table's label columns, and suggesting some when the user names none that fit."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from .._cells import column_text
+from .._dataset import Layout
+from .._label_spec import LabelSpec, column_key, match_columns, name_key, select_labels
+from .._options import listed, option, quoted
+from ..exports._view import View
+from ..formats._table_file import TableFile
+from ._marks import flag_value, is_gap, is_number
+from ._tag_cells import split_outside_groups
+
+
+def choose_label_columns(
+    file: TableFile, view: View, labels: LabelSpec, like: Layout | None
+) -> list[str]:
+    """Return the columns that the user names, or else those of training or of the tool."""
+    columns, path = list(view.cells.columns), file.path
+    visible = view.cells[[n for n in columns if n not in view.hidden or n in view.answers]]
+    if isinstance(labels, str) and column_key(labels) in view.aliases:
+        chosen = view.label_columns
+    elif labels is not None and labels is not False:
+        try:
+            chosen = [columns[index] for index in select_labels(labels, columns, path)]
+        except ValueError as error:
+            raise ValueError(f"{error}{_suggest_labels(visible)}{header_hint(file)}") from None
+    elif like is not None:
+        found = match_columns(like.label_columns, columns)
+        chosen = [columns[index] for index in found if index is not None]
+        if chosen and None in found and labels is None and like.tag_separator is None:
+            pairs = zip(like.label_columns, found, strict=True)
+            warnings.warn(
+                f"{path} has no column for {listed(name for name, i in pairs if i is None)}, so "
+                "those labels are unknown.",
+                stacklevel=2,
+            )
+        chosen = chosen or view.label_columns
+    elif labels is False or view.label_columns:
+        chosen = view.label_columns
+    else:
+        raise ValueError(
+            f"Say which columns of {path} hold the labels, with {option('labels')}."
+            f"{_suggest_labels(visible)}"
+        )
+    # Some exports repeat the column's name for each further tag.
+    taken = set(chosen)
+    repeats = [name for name in columns if re.sub(r" \(\d+\)$", "", name) in taken]
+    return list(dict.fromkeys(chosen + repeats))
+
+
+def header_hint(file: TableFile) -> str:
+    """Return a sentence that offers ``header_row``, where it could help."""
+    if not file.is_grid or file.options.header_row is not None:
+        return ""
+    return f" If the header is another row, set {option('header_row')}; 0 means no header."
+
+
+def warn_of_spilt_tags(path: Path, columns: list[str], label_columns: list[str]) -> None:
+    """Unquoted tags spill into the next columns, and would there give the answer away."""
+    following = columns[columns.index(label_columns[-1]) + 1 :]
+    if following and following[0].startswith("Unnamed: "):
+        warnings.warn(
+            f"{path}: the column after {quoted(label_columns[-1])} has no name, and was read as a "
+            f"feature. If it holds more tags, add 'Unnamed*' to {option('labels')}.",
+            stacklevel=2,
+        )
+
+
+def _suggest_labels(rows: pd.DataFrame) -> str:
+    """Return a sentence that lists the columns most likely to hold labels."""
+    tags, flags = [], []
+    for name, column in rows.head(1000).items():
+        cells = [cell[:1000] for cell in column_text(column).tolist() if not is_gap(cell.strip())]
+        parts = list(_split_at_commonest_mark(cells))
+        if cells and all(flag_value(cell) is not None or cell == "?" for cell in set(cells)):
+            flags.append(name)
+        elif any(word in name_key(name) for word in ("tag", "label", "categor", "topic", "genre")):
+            tags.append(name)
+        elif len(parts) > len(cells) and 2 * len(set(parts)) <= len(parts):
+            tags += [] if all(map(is_number, cells)) else [name]
+    hints = [f" Likely columns of tags: {listed(tags)}."] if tags else []
+    hints += [f" Columns of 0/1 or yes/no: {listed(flags)}."] if flags else []
+    return "".join(hints) or f" The columns are {listed(rows.columns, 20)}."
+
+
+def _split_at_commonest_mark(cells: list[str]) -> Iterable[str]:
+    for cell in cells:
+        for tag in split_outside_groups(cell.strip("[]"), max(";|,\n", key=cell.count)):
+            yield tag.strip()
