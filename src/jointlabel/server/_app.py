@@ -1,0 +1,117 @@
+"""What both servers share: the guards, the pages' files, errors as one sentence, and running."""
+
+import json
+import mimetypes
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.staticfiles import StaticFiles
+
+from .. import __version__
+from ..runtime import check_number
+from ._guards import Access, Guard
+
+_STATIC = Path(__file__).parent / "static"
+_SHUTDOWN_SECONDS = 10
+# Windows may list scripts as plain text, which browsers then refuse to run.
+mimetypes.add_type("text/javascript", ".js")
+
+
+class EscapedJSON(JSONResponse):
+    """JSON in ASCII, since a caller's text may hold half of an emoji, which UTF-8 cannot."""
+
+    def render(self, content: Any) -> bytes:
+        """Return the body."""
+        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
+def new_app(access: Access, open_paths: Sequence[str] = (), **settings: Any) -> FastAPI:
+    """Return a guarded application, in which a ``ValueError`` is the caller's mistake."""
+    app = FastAPI(
+        title="jointlabel",
+        version=__version__,
+        docs_url=None,  # FastAPI's own pages load their scripts from the internet.
+        redoc_url=None,
+        default_response_class=EscapedJSON,
+        **settings,
+    )
+    app.add_middleware(Guard, access=access, open_paths=open_paths)
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.exception_handler(RequestValidationError)(_refuse_invalid)
+    refuse_with(app, ValueError, 422)
+    refuse_with(app, MemoryError, 413)
+    refuse_with(app, OSError, 500)
+    return app
+
+
+def refuse_with(app: FastAPI, kind: type[Exception], status: int) -> None:
+    """Answer one kind of error with a status and the error's own message."""
+
+    @app.exception_handler(kind)
+    async def refuse(_: Request, error: Exception) -> Response:
+        return EscapedJSON({"detail": str(error) or type(error).__name__}, status)
+
+
+def add_page(app: FastAPI, path: str, name: str) -> None:
+    """Serve one of the static pages at a path."""
+    app.get(path, include_in_schema=False)(lambda: FileResponse(_STATIC / name))
+
+
+@contextmanager
+def reserved_port(host: str, port: int) -> Iterator[socket.socket]:
+    """Bind without listening, so that a taken port is found early and nobody is let in early."""
+    check_number("--port", port, 0, 65535, integer=True)
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(
+            host, port, type=socket.SOCK_STREAM
+        )[0]
+    except socket.gaierror as error:
+        raise ValueError(f"Cannot listen on {host}: {error.strerror}.") from error
+    with socket.socket(family, kind, protocol) as listener:
+        if not hasattr(socket, "SO_EXCLUSIVEADDRUSE"):  # On Windows this would share a port.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            listener.bind(address)
+        except OSError as error:
+            raise ValueError(
+                f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port."
+            ) from error
+        yield listener
+
+
+def run(app: FastAPI, listener: socket.socket, on_ready: Callable[[str], None]) -> None:
+    """Serve until interrupted. ``on_ready`` is given the address to open."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    listener.listen(config.backlog)
+    on_ready(f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/")
+    uvicorn.Server(config).run([listener])
+
+
+async def _refuse_invalid(request: Request, error: RequestValidationError) -> Response:
+    """Name the first fault. FastAPI's own reply would quote the body, and any secret in it."""
+    if isinstance(error.body, bytes):
+        return EscapedJSON({"detail": "Send JSON, with Content-Type: application/json."}, 415)
+    fault = error.errors()[0]
+    if fault["type"] == "json_invalid":
+        cause = f"The body is not JSON: {fault['ctx']['error']}, at character {fault['loc'][1]}."
+        return EscapedJSON({"detail": cause}, 400)
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in fault["loc"][1:])
+    place = "".join(steps).lstrip(".")[:200] or "The body"
+    cause = f"{place}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
+    return EscapedJSON({"detail": cause}, 413 if fault["type"] == "too_long" else 422)

@@ -1,0 +1,109 @@
+"""Running each server."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+from ..data import LabelSpec
+from ..models import MultiLabelModel
+from ..runtime import user_path
+from ..storage import load
+from ..tagging import Tagger, as_tagger
+from ._app import reserved_port, run
+from ._guards import Access
+from .reviewing._opening import open_session
+from .reviewing._routes import review_app
+from .serving._model_file import ModelFile
+from .serving._routes import serving_app
+
+
+def serve(
+    model: str | os.PathLike[str],
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    token: str | None = None,
+    allow_host: Sequence[str] = (),
+    trust: Iterable[str] = (),
+    on_ready: Callable[[str], None] = print,
+) -> None:
+    """Tag rows over HTTP with a model file, and follow that file, until interrupted.
+
+    Parameters
+    ----------
+    model : str or path
+    host : str, default="127.0.0.1"
+        Any but a loopback address needs a token.
+    port : int, default=8000
+        0 takes any free port.
+    token : str, optional
+        Callers send it as a bearer token, or as the password of Basic authentication.
+    allow_host : sequence of str, optional
+        Further names by which callers reach the server, such as a proxy's.
+    trust : list of str, optional
+        As ``trusted`` in ``jointlabel.load``.
+    on_ready : callable, default=print
+        Is given the server's address, once the model is warm.
+    """
+    access, trusted = Access(host, token, allow_host), list(trust)
+    with reserved_port(host, port) as listener:
+        file = ModelFile(
+            user_path(model), lambda path: as_tagger(load(path, trusted=trusted), path)
+        )
+        run(serving_app(file, access), listener, on_ready)
+
+
+def review(
+    data: str | os.PathLike[str],
+    labels: LabelSpec = None,
+    *,
+    model: Tagger | None = None,
+    method: str | MultiLabelModel | None = None,
+    embed: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    database: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8001,
+    token: str | None = None,
+    allow_host: Sequence[str] = (),
+    on_ready: Callable[[str], None] = print,
+    **reading: Any,
+) -> None:
+    """Serve a page on which to review a table's tags, until interrupted.
+
+    Parameters
+    ----------
+    data : str or path
+        A table that is partly tagged, or not at all. It is never changed.
+    labels : str or list of str, optional
+        Its label columns, if it has any.
+    model : Tagger, optional
+        A fitted model, which suggests until one that learnt from the review does better.
+    method : str or model, optional
+        What to refit as rows are confirmed. The default is "maxent", or "auto" beyond 1,000 tags.
+    embed, columns, n_jobs
+        As in ``Tagger``.
+    database : str or path, optional
+        Where decisions are kept. The default adds ``.review.sqlite`` to the table's name.
+    seed : int, default=0
+        Seeds the random sample of a new review.
+    host, port, token, allow_host, on_ready
+        As in ``serve``.
+    **reading
+        The options of ``jointlabel.read``.
+    """
+    access, path = Access(host, token, allow_host), user_path(data)
+    stored = user_path(database or f"{path}.review.sqlite")
+    template = Tagger(method, embed=embed, columns=columns, n_jobs=n_jobs, random_state=seed)
+    with reserved_port(host, port) as listener:
+        opened = open_session(
+            path, stored, template, labels=labels, model=model, seed=seed, **reading
+        )
+        with closing(opened) as session:
+            session.refit()
+            threading.Thread(target=session.keep_learning, daemon=True).start()
+            run(review_app(session, access), listener, on_ready)

@@ -1,0 +1,225 @@
+"""Learning from people's decisions, and suggesting tags for every row."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import safe_sparse_dot
+
+from ...data import Dataset, TableFeatures, name_key
+from ...runtime import Matrix
+from ...tagging import Tagger, rank_for_review, rank_for_tag
+from ._state import DECIDED, Route, Row, Tag
+from ._table import ReviewedTable
+
+_FEWEST_ROWS = 5
+# A tag that was added late would be suggested everywhere until some rows are known to lack it.
+_FEWEST_NOES = 5
+_MOST_UNKNOWN_CELLS = 10_000_000
+_MOST_SURVEYED_ROWS = 10_000
+_MOST_EXAMPLES = 3000
+_MOST_TAGS_FOR_MAXENT = 1000
+_AUDIT_FOLDS = 5
+_CHUNK_ROWS = 5000
+_SEPARATOR = "\n"  # No tag's name holds it.
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """The rows and tags at one moment, for long work that must not hold up the reviewer."""
+
+    rows: list[Row]
+    tags: dict[int, Tag]
+
+    def tag_numbers(self) -> dict[str, int]:
+        """Return each tag's number, by its name."""
+        return {tag.name: number for number, tag in self.tags.items()}
+
+    def said_something(self, with_sample: bool) -> list[int]:
+        """List the rows of which a person has settled any tag."""
+        return [
+            number
+            for number, row in enumerate(self.rows)
+            if (row.status in DECIDED or row.on or row.off)
+            and (with_sample or row.route != Route.SAMPLE)
+        ]
+
+    def cells(self, numbers: list[int]) -> tuple[list[int], list[int], sparse.csr_array]:
+        """Return the rows and tags that can be learnt, and their cells, with NaN where unknown."""
+        rows = [self.rows[number] for number in numbers]
+        tags = np.array(sorted({tag for row in rows for tag in row.on}), dtype=int)
+        since = np.array([self.tags[tag].since for tag in tags], dtype=int)
+        newest = since.max(initial=-1)
+        if sum(row.checked == 0 for row in rows) * len(tags) > _MOST_UNKNOWN_CELLS:
+            return self.cells([number for number in numbers if self.rows[number].checked])
+        on, unknown = [], []
+        for row in rows:
+            on.append(np.searchsorted(tags, sorted(row.on)))
+            late = np.flatnonzero(since >= row.checked) if newest >= row.checked else on[-1][:0]
+            unknown.append(late[~np.isin(tags[late], list(row.on | row.off))])
+        is_on, is_unknown = _marks(on, len(tags)), _marks(unknown, len(tags))
+        n_unknown = is_unknown.sum(axis=0)
+        n_noes = len(rows) - is_on.sum(axis=0) - n_unknown
+        kept = np.flatnonzero((n_unknown == 0) | (n_noes >= _FEWEST_NOES))
+        return numbers, tags[kept].tolist(), (is_on + is_unknown * np.nan)[:, kept]
+
+
+@dataclass(frozen=True)
+class Suggestions:
+    """One model's answers for every row."""
+
+    tagger: Tagger
+    X: pd.DataFrame
+    tag_numbers: dict[str, int]  # By the model's names for them.
+    sets: list[frozenset[int]]
+    queue: np.ndarray  # Every row, the most useful to review first.
+    learnt: frozenset[int]
+
+
+class Examples(NamedTuple):
+    """Decided rows, and their features at unit length."""
+
+    numbers: list[int]
+    features: Matrix | None
+
+
+class Learner:
+    """Fits models of one kind to a table's decided rows.
+
+    Parameters
+    ----------
+    table : ReviewedTable
+    template : Tagger
+        Unfitted. It gives the settings, and the method unless its ``estimator`` is None.
+    shuffled : ndarray of shape (n_rows,)
+        A random order, which breaks ties.
+    """
+
+    def __init__(self, table: ReviewedTable, template: Tagger, shuffled: np.ndarray) -> None:
+        self._table, self._X, self._shuffled = table, table.data.X, shuffled
+        # The first few decided rows could not tell a text from an identifier.
+        surveyed = self._X.iloc[shuffled[:_MOST_SURVEYED_ROWS]]
+        self._features = TableFeatures(columns=template.columns).fit(surveyed)
+        self.column_kinds: dict[str, str] = self._features.column_kinds_
+        self._template = clone(template).set_params(columns=self.column_kinds)
+
+    def refit(self, decisions: Decisions) -> Suggestions | None:
+        """Learn from every decision outside the random sample, if there are enough."""
+        numbers, tags, data = self._training_data(decisions, with_sample=False)
+        if len(numbers) < _FEWEST_ROWS or not tags:
+            return None
+        tagger = self._new_tagger(len(tags)).set_params(hold_out=False).fit(data)
+        return self.suggest(tagger, self._X, decisions.tag_numbers(), numbers)
+
+    def suggest(
+        self,
+        tagger: Tagger,
+        X: pd.DataFrame,
+        tag_numbers: dict[str, int],
+        learnt: Iterable[int] = (),
+    ) -> Suggestions:
+        """Tag every row with a fitted model."""
+        sets, confidence = [], []
+        for start in range(0, len(X), _CHUNK_ROWS):
+            for record in tagger.tag_records(X.iloc[start : start + _CHUNK_ROWS]):
+                sets.append(frozenset(map(tag_numbers.__getitem__, record["predicted_labels"])))
+                confidence.append(record["confidence"])
+        queue = rank_for_review(np.array(confidence, dtype=float), self._shuffled)
+        return Suggestions(tagger, X, tag_numbers, sets, queue, frozenset(learnt))
+
+    def final_model(self, decisions: Decisions) -> Tagger:
+        """Learn from every decision, as ``train`` would from the exported file."""
+        _, tags, data = self._training_data(decisions, with_sample=True)
+        if not tags:
+            raise ValueError("No tag can be learnt yet. Confirm more rows first.")
+        return self._new_tagger(len(tags)).fit(data)
+
+    def doubtful(self, decisions: Decisions) -> dict[int, frozenset[int]]:
+        """Return the rows that ``audit`` doubts, in its order, with the tags that it expects."""
+        # Mending the sample only where a model disagrees would flatter that model.
+        numbers, tags, data = self._training_data(decisions, with_sample=False)
+        if len(numbers) < 2 * _AUDIT_FOLDS or not tags:
+            return {}
+        data.layout.tag_separator = _SEPARATOR
+        found = self._new_tagger(len(tags)).audit(data, cv=_AUDIT_FOLDS)["suggested_labels"]
+        by_name = decisions.tag_numbers()
+        return {
+            numbers[place]: frozenset(by_name[name] for name in cell.split(_SEPARATOR) if name)
+            for place, cell in found.items()
+            if decisions.rows[numbers[place]].status in DECIDED
+        }
+
+    def likeliest(self, decisions: Decisions, number: int) -> list[int]:
+        """List the decided rows that were never checked for a tag, the likeliest first."""
+        tag = decisions.tags[number]
+        numbers = [
+            n for n, row in enumerate(decisions.rows) if row.status in DECIDED or number in row.on
+        ]
+        rows = (decisions.rows[n] for n in numbers)
+        cells = np.array([number in row.on if row.knows(number, tag) else np.nan for row in rows])
+        words = name_key(tag.name).replace("_", " ")
+        named = {
+            name: [words if kind == "text" else None] for name, kind in self.column_kinds.items()
+        }
+        hint = normalize(self._features.transform(pd.DataFrame(named)))
+        order = rank_for_tag(self._unit_features(numbers), cells.astype(float), hint)
+        return [numbers[place] for place in order]
+
+    def examples(self, decisions: Decisions) -> Examples:
+        """Keep the latest decided rows, in which to look for those like a new one."""
+        decided = [n for n, row in enumerate(decisions.rows) if row.status in DECIDED]
+        numbers = sorted(decided, key=lambda n: decisions.rows[n].version)[-_MOST_EXAMPLES:]
+        return Examples(numbers, self._unit_features(numbers) if numbers else None)
+
+    def nearest(self, number: int, examples: Examples) -> Iterator[int]:
+        """Yield the other examples that have anything in common with a row, the nearest first."""
+        if examples.numbers:
+            row = self._unit_features([number])
+            cosines = safe_sparse_dot(examples.features, row.T, dense_output=True).ravel()
+            for place in np.argsort(-cosines, kind="stable"):
+                if cosines[place] > 0 and examples.numbers[place] != number:
+                    yield examples.numbers[place]
+
+    def _new_tagger(self, n_tags: int) -> Tagger:
+        tagger = clone(self._template)
+        if tagger.estimator is None:
+            tagger.set_params(estimator="maxent" if n_tags <= _MOST_TAGS_FOR_MAXENT else "auto")
+        return tagger
+
+    def _unit_features(self, numbers: list[int]) -> Matrix:
+        return normalize(self._features.transform(self._X.iloc[numbers]))
+
+    def _training_data(
+        self, decisions: Decisions, with_sample: bool
+    ) -> tuple[list[int], list[int], Dataset]:
+        numbers, tags, Y = decisions.cells(decisions.said_something(with_sample))
+        names = [decisions.tags[tag].name for tag in tags]
+        whole = self._table.data
+        described = {
+            tag.name: whole.label_descriptions[tag.first_name]
+            for tag in decisions.tags.values()
+            if tag.first_name in whole.label_descriptions
+        }
+        data = Dataset(
+            whole.name,
+            self._X.iloc[numbers].reset_index(drop=True),
+            Y,
+            whole.feature_names,
+            names,
+            self._table.exported_layout(names),
+            row_numbers=whole.row_numbers[numbers],
+            label_descriptions=described,
+        )
+        return numbers, tags, data
+
+
+def _marks(columns: list[np.ndarray], width: int) -> sparse.csr_array:
+    """Return a matrix with ones in each row's columns."""
+    ends = np.cumsum([0, *map(len, columns)])
+    indices = np.concatenate([np.empty(0, int), *columns])
+    return sparse.csr_array((np.ones(len(indices)), indices, ends), (len(columns), width))

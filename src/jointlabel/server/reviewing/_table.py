@@ -1,0 +1,169 @@
+"""The user's file: reading its rows and tags, and writing a copy with the review's."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...data import (
+    REVIEW_STATUS,
+    UNCHECKED_TAGS,
+    LabelSpec,
+    Layout,
+    NoTagsError,
+    add_columns,
+    column_text,
+    match_columns,
+    read,
+    saved_rows,
+    write_table,
+)
+from ...tagging import Tagger
+from ._export import flag_columns, tag_columns
+from ._state import Row, Status, Tag
+
+MOST_ROWS = 200_000
+_NEW_COLUMN = "tags"
+_EXCERPT = 200
+_WRITABLE = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".json")
+
+
+class ReviewedTable:
+    """A table that is being reviewed. Its file is only ever read.
+
+    Parameters
+    ----------
+    path : Path
+    labels : str or list of str, optional
+        The label columns, which may be blank. Without any, the export adds one.
+    reading : dict
+        The options of ``jointlabel.read``.
+    """
+
+    def __init__(self, path: Path, labels: LabelSpec, reading: dict[str, Any]) -> None:
+        self.path, self._reading, self._stamp = path, reading, _digest(path)
+        options = {"blank_tags": "unknown"} | reading
+        try:
+            self.data = read(path, labels or False, **options)
+        except NoTagsError as error:
+            self.data = error.dataset
+        layout = self.data.layout
+        if layout.format != "table":
+            raise ValueError(f"{path} holds only numbers. A review needs a table, such as CSV.")
+        if len(self.data.X) > MOST_ROWS:
+            raise ValueError(
+                f"{path} has {len(self.data.X):,} rows, and a review takes up to {MOST_ROWS:,}. "
+                "Review a part, and tag the rest with `jointlabel predict`."
+            )
+        if not labels and match_columns([_NEW_COLUMN], layout.columns) != [None]:
+            raise ValueError(f"{path} has a column {_NEW_COLUMN!r}. Add --labels {_NEW_COLUMN}.")
+        self.row_names: list[int] = np.asarray(self.data.row_numbers).tolist()
+        saved = saved_rows(path, like=layout, **reading)
+        self._saved_columns = set(saved.columns)
+        # Nested records, or several lines for one row, have no cell in which to put a row's tags.
+        self._is_plain = (
+            self._saved_columns.issuperset(layout.columns + layout.label_columns)
+            and layout.options.get("merge_by", "none") == "none"
+        )
+        cells = saved.loc[self.row_names, layout.columns] if self._is_plain else self.data.X
+        self._texts = pd.DataFrame({name: column_text(cell) for name, cell in cells.items()})
+        self._has_flags = bool(layout.label_columns) and layout.tag_separator is None
+
+    @property
+    def export_name(self) -> str:
+        """The name of the exported file, in the input's format if that can be written."""
+        ending = next((e for e in self.path.suffixes[-2:] if e.lower() in _WRITABLE), ".csv")
+        return f"{self.path.stem.removesuffix(ending)}.reviewed{ending}"
+
+    def identity(self) -> dict[str, Any]:
+        """Return what tells whether a stored review is of this table."""
+        cells = hashlib.sha256()
+        for _, column in self._texts.items():
+            cells.update(json.dumps(column.tolist()).encode())
+        options = {name: str(value) for name, value in self._reading.items()}
+        return {
+            "n_rows": len(self.row_names),
+            "label_columns": self.data.layout.label_columns,
+            "cells": cells.hexdigest(),
+            "file": [self._stamp, options],
+        }
+
+    def given(self) -> tuple[dict[int, Row], list[str]]:
+        """Return the rows that the file has tagged, and the names of their tags."""
+        tagged = self.data.tagged() if self.data.label_names else None
+        if tagged is None or not len(tagged.row_numbers):
+            return {}, list(self.data.label_names)
+        labels, places = tagged.labels, {name: n for n, name in enumerate(self.row_names)}
+        on, unknown, rows = labels.on.tolil().rows, labels.unknown.tolil().rows, {}
+        for name, has, gaps in zip(tagged.row_numbers, on, unknown, strict=True):
+            checked = min(gaps, default=labels.n_labels)
+            off = frozenset(range(checked, labels.n_labels)) - {*has, *gaps}
+            rows[places[name]] = Row(Status.GIVEN, on=frozenset(has), off=off, checked=checked)
+        return rows, labels.label_names
+
+    def rows_for(self, model: Tagger) -> pd.DataFrame:
+        """Return the rows as a model that was trained on another file reads them."""
+        return model.read(self.path, self.data.layout.label_columns or False, **self._reading).X
+
+    def texts(self, number: int) -> dict[str, str]:
+        """Return a row's cells, by column."""
+        return self._texts.iloc[number].to_dict()
+
+    def excerpt(self, number: int) -> str:
+        """Return the start of a row's longest cell, which most often tells what the row is."""
+        text = max(self.texts(number).values(), key=len)
+        return text if len(text) <= _EXCERPT else text[: _EXCERPT - 1] + "…"
+
+    def contains(self, search: str) -> np.ndarray:
+        """Tell which rows (n,) hold every word of a search, in any case."""
+        found = np.ones(len(self._texts), bool)
+        for word in set(search.lower().split()):
+            found &= self._searchable.str.contains(word, regex=False).to_numpy(bool)
+        return found
+
+    def exported_layout(self, names: list[str]) -> Layout:
+        """Describe the exported file, given its tags."""
+        layout = self.data.layout
+        if self._has_flags:
+            return dataclasses.replace(layout, label_names=names, label_columns=names)
+        return dataclasses.replace(
+            layout,
+            label_names=names,
+            label_columns=layout.label_columns or [_NEW_COLUMN],
+            tag_separator=layout.tag_separator or ";",
+        )
+
+    def export(self, output: Path, rows: list[Row], tags: Mapping[int, Tag]) -> None:
+        """Write the user's file, with each row's tags and status."""
+        if _digest(self.path) != self._stamp:
+            raise ValueError(f"{self.path} has changed. Put it back, or start the review again.")
+        layout = self.data.layout
+        if self._has_flags:
+            added = flag_columns(rows, tags, layout)
+        else:
+            added = tag_columns(rows, tags, self.exported_layout([]))
+            if UNCHECKED_TAGS not in self._saved_columns and not any(added[UNCHECKED_TAGS]):
+                del added[UNCHECKED_TAGS]
+        added[REVIEW_STATUS] = [str(row.status) for row in rows]
+        table = pd.DataFrame(added, index=self.row_names, dtype=object)
+        if self._is_plain:
+            add_columns(self.path, output, table, like=layout, replace=True, **self._reading)
+            return
+        with write_table(output) as write:
+            write(pd.concat([self.data.X.set_axis(table.index), table], axis=1))
+
+    @cached_property
+    def _searchable(self) -> pd.Series:
+        first, *others = (column for _, column in self._texts.items())
+        return (first.str.cat(others, sep="\n") if others else first).str.lower()
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

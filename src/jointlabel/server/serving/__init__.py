@@ -1,0 +1,1 @@
+"""``jointlabel serve``: a model file behind HTTP."""

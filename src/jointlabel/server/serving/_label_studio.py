@@ -1,0 +1,127 @@
+"""Label Studio's side: reading a labelling configuration, and writing tags as its results."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from ...data import name_key
+from ...tagging import Tagger
+from ._requests import as_table
+
+# A model may name a node of a taxonomy by its whole path.
+_PATH_MARKS = ("/", " / ", " > ", ">")
+_MOST_DEPTH = 50
+# Label Studio's key for the one column of a plain text file.
+_UNNAMED = "$undefined$"
+_RANKED_TAGS = 100
+
+
+@dataclass
+class Control:
+    """A Choices or Taxonomy element, with the model's tags that it offers."""
+
+    kind: str
+    name: str
+    to_name: str
+    data_key: str
+    most: int | None
+    paths: dict[str, list[str]]  # By the model's names.
+
+    def result(self, tags: list[str]) -> list[dict[str, Any]]:
+        """Return the region for these tags, the likeliest first, or none if it offers none."""
+        paths = [self.paths[tag] for tag in tags if tag in self.paths][: self.most]
+        if not paths:
+            return []
+        value = {self.kind: paths if self.kind == "taxonomy" else [path[-1] for path in paths]}
+        return [
+            {"from_name": self.name, "to_name": self.to_name, "type": self.kind, "value": value}
+        ]
+
+
+def read_controls(config: str, tags: list[str]) -> list[Control]:
+    """Find the controls that offer any of a model's tags."""
+    try:
+        root = ElementTree.fromstring(config)
+    except (ParseError, DefusedXmlException) as error:
+        raise ValueError(f"The labelling configuration is not valid XML: {error}.") from error
+    named = {element.get("name"): element for element in root.iter()}
+    controls = []
+    for element in root.iter():
+        if element.tag not in ("Choices", "Taxonomy") or element.get("perRegion") == "true":
+            continue
+        if not (paths := _match_choices(element, tags)):
+            continue
+        name, to_name = element.get("name", ""), element.get("toName", "").split(",")[0]
+        if (shown := named.get(to_name)) is None:
+            raise ValueError(f"The toName of {name!r} names nothing in the configuration.")
+        if shown.get("valueType") == "url":
+            raise ValueError(f"{to_name!r} holds addresses, which are not fetched. Import texts.")
+        most = int(limit) if (limit := element.get("maxUsages", "")).isdecimal() else None
+        if element.tag == "Choices" and element.get("choice") != "multiple":
+            most = 1
+        key = shown.get("value", "").removeprefix("$")
+        controls.append(Control(element.tag.lower(), name, to_name, key, most, paths))
+    if not controls:
+        raise ValueError(
+            "No Choices or Taxonomy in the labelling configuration lists any of the model's tags, "
+            f"such as {', '.join(map(repr, tags[:3]))}."
+        )
+    return controls
+
+
+def predictions(
+    tagger: Tagger, version: str, config: str, tasks: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """Return one prediction for each task's data, in order."""
+    controls, columns = read_controls(config, tagger.label_names_), list(tagger.input_columns)
+    if len(columns) == 1:  # Whatever its name, the model's one column is what the person is shown.
+        keys = (controls[0].data_key, _UNNAMED)
+        tasks = [
+            next(({columns[0]: data[key]} for key in keys if key in data), data) for data in tasks
+        ]
+    top = min(_RANKED_TAGS, len(tagger.label_names_)) if any(c.most for c in controls) else 0
+    found = []
+    for record in tagger.tag_records(as_table(tasks, columns), top=top):
+        ranks = {record[f"top_{place}"]: place for place in range(1, top + 1)}
+        tags = sorted(record["predicted_labels"], key=lambda tag: ranks.get(tag, top + 1))
+        regions = [region for control in controls for region in control.result(tags)]
+        found.append({"model_version": version, "result": regions})
+        if record["confidence"] is not None:
+            found[-1]["score"] = min(record["confidence"], 1.0)
+    return found
+
+
+def _match_choices(control: Element, tags: list[str]) -> dict[str, list[str]]:
+    """Find each tag among the choices: by a whole path if one fits, or else by a choice's name."""
+    by_name: dict[str, list[str] | None] = {}
+    by_path: dict[str, list[str] | None] = {}
+    for choices in _walk(control, []):
+        if control.get("leafsOnly") == "true" and choices[-1].find("Choice") is not None:
+            continue
+        values = [choice.get("value", "") for choice in choices]
+        path = [choice.get("alias") or choice.get("value", "") for choice in choices]
+        by_path |= {
+            _key(mark.join(names)): path for mark in _PATH_MARKS for names in (values, path)
+        }
+        for name in {_key(values[-1]), _key(path[-1])}:
+            by_name[name] = None if name in by_name else path  # Two branches may share a name.
+    paths = by_name | by_path
+    return {tag: path for tag in tags if (path := paths.get(_key(tag)))}
+
+
+def _key(name: str) -> str:
+    return name_key(name.replace("_", " "))
+
+
+def _walk(element: Element, above: list[Element], depth: int = 0) -> Iterator[list[Element]]:
+    """Yield each choice below an element, after the choices that contain it."""
+    if depth > _MOST_DEPTH:
+        raise ValueError(f"The labelling configuration is nested over {_MOST_DEPTH} deep.")
+    for child in element:
+        chain = [*above, child] if child.tag == "Choice" else above
+        if child.tag == "Choice":
+            yield chain
+        yield from _walk(child, chain, depth + 1)

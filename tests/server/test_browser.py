@@ -1,0 +1,127 @@
+"""The pages' main flows in Chromium, by keyboard."""
+
+import shutil
+from contextlib import contextmanager
+
+import pandas as pd
+import pytest
+
+from jointlabel.server._guards import Access
+from jointlabel.server.reviewing._routes import review_app
+from jointlabel.server.serving._routes import serving_app
+
+from .conftest import Tab, listening, write_tickets
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+expect.set_options(timeout=60_000)
+BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
+MARKUP = "<img src=x onerror=alert(1)>"
+pytestmark = pytest.mark.skipif(BROWSER is None, reason="needs chromium on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=BROWSER)
+
+
+@contextmanager
+def visiting(browser, app, **options):
+    """Open a page, which must raise no error, ask no other server, and fit a phone."""
+    with listening(app) as address, browser.new_context(**options) as context:
+        page, faults = context.new_page(), []
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
+        page.on("request", lambda request: address in request.url or faults.append(request))
+        page.goto(address)
+        yield page
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert not faults
+
+
+def press(page, *keys):
+    """Press keys, or type longer texts, waiting for each to take effect."""
+    for key in keys:
+        expect(page.locator("body")).to_have_attribute("aria-busy", "false")
+        is_key = len(key) == 1 or key in ("Enter", "Escape", "Tab")
+        (page.keyboard.press if is_key else page.keyboard.insert_text)(key)
+    expect(page.locator("body")).to_have_attribute("aria-busy", "false")
+
+
+def ticks(page):
+    return page.locator("#ticks label:has(:checked) .grow").all_inner_texts()
+
+
+def test_trying_a_model_and_its_reference_behind_a_token(browser, model_file):
+    token = "a-token-for-the-tests"
+    app = serving_app(model_file, Access(token=token))
+    with visiting(browser, app, http_credentials={"username": "", "password": token}) as page:
+        expect(page.locator("textarea")).to_be_focused()
+        page.keyboard.insert_text(f"My Invoice {MARKUP}")
+        expect(page.locator("#tags")).to_have_text("billing")
+        expect(page.locator("#texts")).to_contain_text(MARKUP)
+        expect(page.locator("mark").first).to_have_text("Invoice")
+        expect(page.locator("#runners li")).to_have_count(3)
+        page.get_by_text("API reference").click()
+        page.get_by_role("button", name="Send").first.click()
+        expect(page.locator("pre").first).to_contain_text("predicted_labels")
+
+
+def test_reviewing_by_keyboard(browser, tmp_path, start_review):
+    write_tickets(tmp_path / "tickets.csv")
+    session = start_review()
+    with visiting(browser, review_app(session, Access())) as page:
+        press(page)
+        first, suggested = page.locator("#row-name").inner_text(), ticks(page)
+        press(page, "b")
+        assert ticks(page) != suggested
+        press(page, "a")
+        assert ticks(page) == suggested
+
+        press(page, "0", "/", "logi", "Enter", "/", MARKUP, "Enter")
+        assert ticks(page) == ["login", MARKUP]
+        other = Tab(session, "other")
+        other.confirm(other.post("next"), ["refund"])
+        session.refit()
+        expect(page.locator("#model")).to_contain_text("31 rows")
+        assert ticks(page) == ["login", MARKUP]
+
+        press(page, "Enter")
+        assert page.locator("#row-name").inner_text() != first
+        press(page, "s", "u", "u")
+        expect(page.locator("#row-name")).to_have_text(first)
+        press(page, "0", "/", "<img", "Enter", "Enter")
+
+        press(page, "t", "/", "<img", "Tab", "Tab", "Enter")
+        expect(page.locator("#question")).to_contain_text(MARKUP)
+        press(page, "y", "n")
+
+        press(page, "f", "/", "password")
+        expect(page.locator("#found")).not_to_have_text("80 rows")
+        press(page, *["Tab"] * 4, "secrets", "Enter", "Tab", "Enter")
+        expect(page.locator("#notice")).to_contain_text("Added “secrets”")
+
+        press(page, "e")
+        with page.expect_download() as download:
+            press(page, "Enter")
+        table = pd.read_csv(download.value.path(), keep_default_na=False)
+        press(page, "Escape", "v")
+    assert table["tags"][int(first.split()[1]) - 2].split(";")[0] == MARKUP
+    assert table["tags"].str.contains(MARKUP, regex=False).sum() == 2
+    assert table["tags"].str.contains("secrets").equals(table["text"].str.contains("password"))
+    assert "skipped" not in set(table["review_status"])
+
+
+def test_type_ahead_among_35000_tags(browser, tmp_path, start_review):
+    write_tickets(tmp_path / "tickets.csv")
+    session = start_review()
+    with session.editing("set-up") as editor:
+        editor.add_tags(f"subject {number}" for number in range(35_000))
+    with visiting(browser, review_app(session, Access())) as page:
+        press(page, "0", "/", "subj 3499")
+        expect(page.locator("#find-tag-list li", has_text="subject")).to_have_count(8)
+        press(page, "9", "Enter")
+        assert ticks(page) == ["subject 34999"]
+        assert page.locator("#ticks label").count() == 10

@@ -1,0 +1,81 @@
+import pytest
+
+SECRET = "label-studio-user-secret"
+TEXT = '<Text name="msg" value="$message"/>'
+CHOICES = """<Choices name="tags" toName="msg" choice="multiple">
+  <Choice value="Billing"/><Choice value="Signing in" alias="login"/><Choice value="other"/>
+</Choices>"""
+TAXONOMY = """<Taxonomy name="topics" toName="msg">
+  <Choice value="money"><Choice value="billing"/><Choice value="refund"/></Choice>
+  <Choice value="login"/>
+</Taxonomy>"""
+
+
+def predict(client, controls, texts, key="message"):
+    tasks = [{"id": number, "data": {key: text}} for number, text in enumerate(texts)]
+    params = {"login": None, "password": SECRET, "context": None}
+    config = f"<View>{TEXT}{controls}</View>"
+    body = {"tasks": tasks, "project": "7.1", "label_config": config, "params": params}
+    return client.post("/predict", json=body)
+
+
+def values(reply):
+    return [[region["value"] for region in each["result"]] for each in reply.json()["results"]]
+
+
+def test_choices_and_taxonomy(client):
+    reply = predict(client, CHOICES + TAXONOMY, ["invoice password", "hello team", "reimburse"])
+    assert values(reply) == [
+        [{"choices": ["Billing", "login"]}, {"taxonomy": [["money", "billing"], ["login"]]}],
+        [],
+        [{"taxonomy": [["money", "refund"]]}],
+    ]
+    setup = client.post("/setup", json={"schema": f"<View>{TEXT}{CHOICES}</View>"}).json()
+    assert {each["model_version"] for each in reply.json()["results"]} == {setup["model_version"]}
+    assert client.get("/health").json()["status"] == "UP"
+
+
+def test_the_sdk_accepts_the_replies(client):
+    sdk = pytest.importorskip("label_studio_sdk.label_interface")
+    interface = sdk.LabelInterface(f"<View>{TEXT}{CHOICES}{TAXONOMY}</View>")
+    results = predict(client, CHOICES + TAXONOMY, ["invoice password", "hello"]).json()["results"]
+    assert [interface.validate_prediction(each) for each in results] == [True, True]
+    results[0]["result"][0]["value"]["choices"] = ["refund"]
+    assert not interface.validate_prediction(results[0])
+
+
+def test_a_single_choice_gets_the_likeliest_tag(client, tagger):
+    text = "invoice password"
+    billing, login, _ = tagger.predict_proba([text])[0]
+    reply = predict(client, CHOICES.replace(' choice="multiple"', ""), [text], key="$undefined$")
+    assert values(reply) == [[{"choices": ["Billing" if billing > login else "login"]}]]
+
+
+@pytest.mark.parametrize(
+    ("controls", "key", "cause"),
+    [
+        ("<Choices", "message", "not valid XML"),
+        ('<Choices name="a" toName="msg"><Choice value="x"/></Choices>', "message", "'billing'"),
+        (CHOICES.replace('"msg"', '"nothing"'), "message", "toName"),
+        (CHOICES, "image", "lacks the column"),
+    ],
+)
+def test_a_project_that_does_not_fit_is_explained(client, controls, key, cause):
+    reply = predict(client, controls, ["invoice"], key)
+    assert reply.status_code == 422
+    assert cause in reply.json()["detail"]
+
+
+def test_secrets_are_never_repeated(client, capfd, caplog, recwarn):
+    replies = [
+        client.post("/setup", json={"schema": schema, "access_token": SECRET}) for schema in ("", 7)
+    ]
+    replies.append(client.post("/predict", json={"params": {"password": SECRET}}))
+    assert [reply.status_code for reply in replies] == [200, 422, 422]
+    said = [reply.text for reply in replies] + [str(each.message) for each in recwarn]
+    assert SECRET not in "".join([*said, *capfd.readouterr(), caplog.text])
+
+
+def test_webhooks_are_acknowledged(client):
+    for action, status in [("ANNOTATIONS_DELETED", 201), ("PROJECT_UPDATED", 200)]:
+        assert client.post("/webhook", json={"action": action}).status_code == status
