@@ -265,7 +265,7 @@ SCHEMA = [
     Stored("tagging.familiarity.Familiarity", "reader novelty ranges profile usual_share"),
     Stored("tagging.familiarity.CellReader", "kinds names counts_terms max_letters"),
     Stored("tagging.familiarity.TermNovelty",
-           "terms pairs usual cut min_length pair_weight prior_terms"),
+           "terms pairs usual cut min_length pair_weight prior_terms needs_known_term"),
     Stored("tagging.familiarity.TermCounts", "keys counts"),
     Stored("tagging.familiarity.Ranges", "low high cut"),
     Stored("tagging.familiarity.Profile", "edges n_bins shares n_groups"),
