@@ -73,9 +73,9 @@ def test_pooling_follows_the_model(tmp_path, config, expected):
 def test_prompts(tmp_path):
     folder = build(tmp_path / "a", {"config_sentence_transformers.json": PROMPTS})
     check(Embedder(folder), PROMPTED.mean(0))
-    check(Embedder(folder, prompt=""), PLAIN.mean(0))
+    check(Embedder(folder + "#"), PLAIN.mean(0))
     folder = build(tmp_path / "b", {POOLING: {"include_prompt": False}})
-    check(Embedder(folder, prompt="query "), PROMPTED[2:].mean(0))
+    check(Embedder(folder + "#query "), PROMPTED[2:].mean(0))
 
 
 def test_positions_are_fed(tmp_path):

@@ -59,3 +59,10 @@ def test_mistakes_are_named(tmp_path, text, message):
 def test_the_truth_is_not_scored_in_silence(tmp_path):
     with pytest.warns(UserWarning, match="equals the truth"):
         predictions(tmp_path, DATA)
+
+
+def test_evaluate_scores_a_file(tmp_path):
+    predictions(tmp_path, "id,predicted_labels,confidence\n3,,0.9\n2,pin;atm,0.4\n1,card,0.5\n")
+    report = jl.evaluate_predictions(tmp_path / "other.csv", jl.read(tmp_path / "data.csv", "tags"))
+    assert (report["exact_match"], report["micro_f1"]) == pytest.approx((1 / 3, 2 / 3))
+    assert report["labels"]["atm"]["precision"] == 0

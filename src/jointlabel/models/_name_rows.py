@@ -19,7 +19,7 @@ from ..runtime import Matrix, Rows
 _ENOUGH_EXAMPLES = 50
 _MAX_LABELS = 1000
 # How far a generated row moves. The shorter the move, the more weight the words must get.
-_STEP = 0.4
+_STEP = 0.5
 # The average row keeps only its largest features, so that the generated rows stay sparse.
 _SHARED_FEATURES = 1000
 # How much more, in standard deviations, rows must resemble their own tags' names than others do.

@@ -2,14 +2,16 @@
 
 import os
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from ..data import Dataset, column_text, match_columns, read, read_tags
+from ..distributions import Answer
 from ..labels import Labels
+from ._evaluation import confidence_scores, evaluation
 
 _TAGS, _CONFIDENCE, _PREFIX = "predicted_labels", "confidence", "probability_"
 
@@ -20,6 +22,37 @@ class Predictions(NamedTuple):
     sets: Labels
     probabilities: np.ndarray | None
     confidence: np.ndarray | None
+
+
+def evaluate_predictions(predictions: str | os.PathLike[str], dataset: Dataset) -> dict[str, Any]:
+    """Score a file of another tool's predictions against a tagged data set.
+
+    Parameters
+    ----------
+    predictions : str or path
+        A table with a row for each of the data's: tags in ``predicted_labels``, or a column
+        ``probability_NAME`` for each label, or both, and perhaps a ``confidence``.
+    dataset : Dataset
+        The result of ``jointlabel.read``, with labels.
+
+    Returns
+    -------
+    dict
+        As from ``Tagger.evaluate``, as far as the file's columns allow.
+    """
+    if (truth := dataset.labels) is None:
+        raise ValueError(f"{dataset.name} has no labels to score against. Name their column.")
+    sets, probabilities, confidence = read_predictions(predictions, dataset)
+    if not len(rows := np.flatnonzero(truth.unknown.sum(axis=1) < truth.n_labels)):
+        raise ValueError("No row has known labels, so there is nothing to score.")
+    if confidence is None:
+        confidence = np.full(len(sets), np.nan)
+    truth, answer = (
+        truth[rows].align(sets.label_names),
+        Answer(sets.on, confidence, probabilities)[rows],
+    )
+    report = evaluation(truth, answer, None, None)
+    return report | confidence_scores(truth, answer, None, np.zeros(len(rows), bool))
 
 
 def read_predictions(path: str | os.PathLike[str], dataset: Dataset) -> Predictions:

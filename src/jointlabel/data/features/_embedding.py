@@ -37,10 +37,13 @@ _POOLING = {
 class Embedder:
     """Names one exact model. The model itself is loaded on use, and is never part of the state.
 
-    ``prompt`` goes before every text. The default is the model's own default prompt, if it has one.
+    In ``MODEL#PROMPT``, the prompt goes before every text, in place of the model's default prompt.
     """
 
-    def __init__(self, name: str, prompt: str | None = None) -> None:
+    def __init__(self, name: str) -> None:
+        prompt = None
+        if "#" in name and not Path(name).expanduser().is_dir():
+            name, _, prompt = name.rpartition("#")
         folder = Path(name).expanduser()
         self.name = str(folder.resolve()) if folder.is_dir() else name
         found = find_files(self.name)

@@ -53,8 +53,8 @@ class FineTuned(HoldsOutRows):
     ----------
     label_names_ : list of L strings
     features_ : TableFeatures
-    network_share_ : float
-        The network's share of the blend, averaged over labels.
+    members_ : dict of str to float
+        The shares of the network and the linear model in the blend, averaged over labels.
     """
 
     takes_table: ClassVar[bool] = True
@@ -82,10 +82,10 @@ class FineTuned(HoldsOutRows):
         self.random_state = random_state
 
     @property
-    def network_share_(self) -> float:
-        """The network's share of the blend."""
+    def members_(self) -> dict[str, float]:
+        """Each member's share of the blend."""
         weights = self._logit_joint.blend.weights.mean(axis=1).clip(1e-9)
-        return float(weights[0] / weights.sum())
+        return dict(zip(("network", "linear"), (weights / weights.sum()).tolist(), strict=True))
 
     def label_weights(self) -> LinearMap:
         """Give the log odds of the blend's linear model. The network has no such weights."""

@@ -119,6 +119,8 @@ class FromProbabilities(HoldsOutRows):
                 X = X.set_axis(fitted, axis=1) if fitted else X.to_numpy()
             elif fitted:
                 raise _no_column(self.label_names_[places.index(None)])
+        elif fitted and isinstance(X, np.ndarray) and X.shape[1:] == (len(fitted),):
+            X = pd.DataFrame(X, columns=fitted)
         X = super()._check_rows(X)
         self._logits(X)  # So that an error counts rows in the whole of X.
         return X
