@@ -153,7 +153,7 @@ def _cluster(labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, 
     n_clusters = -(-len(labels) // _CLUSTER_LABELS)
     sample = labels[rng.permutation(len(labels))[:_CLUSTER_SAMPLE]]
     centres = sample[:n_clusters]
-    for _ in range(_CLUSTER_STEPS):
+    for _ in range(_CLUSTER_STEPS if n_clusters > 1 else 0):
         centres = _unit(_members(sample, centres) @ sample)[0]
     return centres, _members(labels, centres)
 

@@ -19,7 +19,9 @@ from ._retriever import Retriever
 
 N_LEADERS = 5
 _MAX_LOGIT = 15.0
-_PULL = 2.0
+_PULL = 4.0
+# A few unlucky rows must not overturn the reranker, whose log-odds are always the first term.
+_PULL_ON_SLOPE = 200.0
 _FIT_ROWS = 6000
 
 
@@ -72,13 +74,15 @@ class Cases:
         """Learn from 0/1 ``truth`` (n, K), and each row's count of other labels, if any exist."""
         n_leaders = ranked.n_leaders
         is_empty = truth.sum(axis=1) + (0 if n_outside is None else n_outside) == 0
-        empty = _fit_logistic(_row_terms(ranked.logits), is_empty, [-4.0, 0, 0, 0], _PULL / 20)
+        empty = _fit_logistic(_row_terms(ranked.logits), is_empty, [-4.0, 0, 0, 0], 0.1)
         kept = np.flatnonzero(~is_empty)
         leading = truth[kept, :n_leaders]
         cases = np.column_stack([leading, np.ones(len(kept))]).argmax(axis=1)
         asked = np.arange(n_leaders) <= cases[:, None]
         terms = _first_terms(ranked.logits[kept], n_leaders)[asked]
-        first = _fit_logistic(terms, leading[asked], np.eye(terms.shape[1])[0], _PULL)
+        first = _fit_logistic(
+            terms, leading[asked], np.eye(terms.shape[1])[0], _pulls(terms.shape[1])
+        )
         kept, cases = kept[:_FIT_ROWS], cases[:_FIT_ROWS]
         counts = None if n_outside is None else n_outside[kept]
         return cls(
@@ -143,15 +147,19 @@ def _outside_terms(ranked: Ranked, cases: np.ndarray) -> np.ndarray:
     return np.column_stack([_row_terms(ranked.logits), *_case_terms(ranked, cases)])
 
 
+def _pulls(n_terms: int) -> np.ndarray:
+    return np.append(_PULL_ON_SLOPE, np.full(n_terms - 1, _PULL))
+
+
 def _fit_logistic(
-    terms: np.ndarray, truth: np.ndarray, start: ArrayLike, pull: float
+    terms: np.ndarray, truth: np.ndarray, start: ArrayLike, pulls: ArrayLike
 ) -> np.ndarray:
     """Return a logistic regression's coefficients, which few examples leave near ``start``."""
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         logits, gap = terms @ coefficients, coefficients - start
-        value = -log_expit(-logits).sum() - logits @ truth + pull * gap @ gap / 2
-        return value, (expit(logits) - truth) @ terms + pull * gap
+        value = -log_expit(-logits).sum() - logits @ truth + pulls * gap @ gap / 2
+        return value, (expit(logits) - truth) @ terms + pulls * gap
 
     return minimize(loss, start, jac=True, method="L-BFGS-B").x
 
@@ -170,7 +178,8 @@ def _fit_later(
     start = np.zeros(n_terms + row_terms.shape[1])
     start[0], start[n_terms] = 1.0, np.log((counts.sum() + 0.5) / (len(cases) + 1))
     # The search runs in coordinates in which the loss is round at the start, so it takes few steps.
-    curvature = _PULL * np.eye(len(start))
+    pulls = _pulls(len(start))
+    curvature = np.diag(pulls)
     curvature[:n_terms, :n_terms] += (terms.T * expit(terms[:, 0]) * expit(-terms[:, 0])) @ terms
     curvature[n_terms:, n_terms:] += np.exp(start[n_terms]) * row_terms.T @ row_terms
     basis = np.linalg.inv(np.linalg.cholesky(curvature)).T
@@ -185,7 +194,7 @@ def _fit_later(
         some = np.where(is_last, np.maximum(-np.expm1(-none), 1e-300), 1.0)
         value = (none + np.log(some)).sum() - logits @ truth - log_rates @ counts
         slopes = (expit(logits) / some[rows] - truth) @ terms, (rates / some - counts) @ row_terms
-        return value + _PULL * gap @ gap / 2, (np.concatenate(slopes) + _PULL * gap) @ basis
+        return value + pulls * gap @ gap / 2, (np.concatenate(slopes) + pulls * gap) @ basis
 
     found = minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B", tol=1e-7)
     later, outside = np.split(start + basis @ found.x, [n_terms])

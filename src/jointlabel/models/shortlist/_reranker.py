@@ -11,6 +11,7 @@ from ...runtime import draw_seeds, row_chunks, run_parallel
 from ...splits import Groups, make_folds
 
 _N_NETWORKS = 3
+_FEW_ROWS = 200
 _LAYERS = (64, 32)
 _BATCH = 512
 _N_STEPS = 4000
@@ -42,7 +43,8 @@ class ShortlistReranker:
         reranker = cls(sample.mean(axis=(0, 1)), sample.std(axis=(0, 1)) + 0.01, [])
         chances = np.where(truth, 1, np.minimum(1, _FULL_RANKS / (1 + np.arange(truth.shape[1]))))
         sampled = np.random.default_rng(seed).random(truth.shape) < chances
-        folds = make_folds(len(truth), _N_NETWORKS, groups=groups, random_state=seed)
+        n_networks = _N_NETWORKS if len(truth) >= _FEW_ROWS else 2
+        folds = make_folds(len(truth), n_networks, groups=groups, random_state=seed)
 
         def examples(rows: np.ndarray) -> tuple[np.ndarray, ...]:
             places, slots = np.nonzero(sampled[rows])
@@ -51,7 +53,10 @@ class ShortlistReranker:
             return inputs, truth[cells], 1 / chances[cells]
 
         seeds = draw_seeds(seed, len(folds))
-        tasks = ((*examples(train), seed) for (train, _), seed in zip(folds, seeds, strict=True))
+        tasks = (
+            (*examples(train if len(train) else test), seed)
+            for (train, test), seed in zip(folds, seeds, strict=True)
+        )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             reranker.networks = run_parallel(
@@ -77,18 +82,20 @@ def _fit_network(inputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, see
     # One more example of each class keeps the fit defined where the rows have only one.
     inputs = np.pad(inputs, ((0, 2), (0, 0)))
     truth, weights = np.append(truth, [False, True]), np.append(weights, [1, 1]).astype(np.float32)
-    batch = int(np.clip(len(truth) // 8, min(64, len(truth)), _BATCH))
+    batch = int(np.clip(len(truth) // 8, min(128, len(truth)), _BATCH))
     n_epochs = int(np.clip(_N_STEPS * batch // len(truth), *_EPOCHS))
     network = MLPClassifier(
         _LAYERS,
         # The penalty is charged in every batch, so few examples need more of it.
-        alpha=max(0.02, 10 * batch / len(truth)),
+        alpha=max(0.02, min(0.1, 10 * batch / len(truth))),
         batch_size=batch,
         n_iter_no_change=n_epochs,
         warm_start=True,
         random_state=seed,
     )
-    for rate, share in ((3e-3, 0.75), (4e-4, 0.25)):
+    # Few steps must be long ones.
+    first_rate = np.clip(0.1 / np.sqrt(n_epochs * len(truth) / batch), 3e-3, 0.02)
+    for rate, share in ((first_rate, 0.75), (first_rate / 8, 0.25)):
         network.set_params(learning_rate_init=rate, max_iter=round(share * n_epochs))
         network.fit(inputs, truth, sample_weight=weights)
     # Weights that decayed to almost nothing would slow all arithmetic down.

@@ -46,7 +46,7 @@ class Shortlist(HoldsOutRows):
         row is added after the others. A tag made of words serves as its own description.
     embed, columns : optional
         How to read a table, as in ``TableFeatures``.
-    objective : {"exact_match", "hamming", "f1"}, default="exact_match"
+    objective : {"exact_match", "hamming", "f1", "micro_f1", "macro_f1"}, default="exact_match"
         The score that ``predict`` serves.
     n_jobs : int, optional
     random_state : int, RandomState or None, default=0
@@ -128,11 +128,6 @@ class Shortlist(HoldsOutRows):
     def _fit(
         self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
     ) -> HeldOut:
-        if (n_rows := count_rows(X)) < _FEWEST_ROWS:
-            raise ValueError(
-                f"Shortlist holds rows out, and needs {_FEWEST_ROWS} or more; got "
-                f"n_samples={n_rows}."
-            )
         self._scaling = Scaling.fit(X) if self.features_ is None else None
         numbers, Y = self._numbers(X), compact(Y)
         names = describe(self.label_names_, self._descriptions()) if self._reads_text() else []
@@ -155,11 +150,12 @@ class Shortlist(HoldsOutRows):
             own = offered if has_spare else offered & ~is_lost
             return Retriever.fit(numbers[train], Y[train], name_features, index, own, **settings)
 
-        folds = [(test, fit_fold(train)) for train, test in _folds(n_rows, groups, seed)]
+        splits = _folds(Y.shape[0], groups, seed)
+        folds = [(test, fit_fold(train)) for train, test in splits]
         self._judge, held_out = Judge.fit(folds, numbers, texts, Y, groups, seed, self.n_jobs)
         del folds
         self._retriever = Retriever.fit(numbers, Y, name_features, index, offered, **settings)
-        return held_out
+        return held_out if Y.shape[0] >= _FEWEST_ROWS else []
 
     def _joint(self, X: Rows) -> LabelDistribution:
         return self._judge.joint(self._ranked(X), self._retriever)
@@ -204,7 +200,9 @@ def _is_table(X: Rows) -> bool:
 
 def _folds(n_rows: int, groups: Groups, seed: int) -> list[Split]:
     """Hold out enough rows for the reranker: one fold of a large table, and all of a small one."""
-    n_folds = 3 if n_rows < 300 else 5 if n_rows < 30_000 else 10
+    if n_rows < _FEWEST_ROWS:
+        return [Split(np.arange(n_rows), np.arange(n_rows))]
+    n_folds = 2 if n_rows < 200 else 5 if n_rows < 30_000 else 10
     n_used = min(n_folds, -(-_WANTED_HELD_OUT * n_folds // n_rows))
     n_tested = min(n_rows * n_used // n_folds, _MOST_HELD_OUT)
     return make_folds(n_rows, n_used, groups=groups, max_tested=n_tested, random_state=seed)
