@@ -202,7 +202,7 @@ def _folds(n_rows: int, groups: Groups, seed: int) -> list[Split]:
     """Hold out enough rows for the reranker: one fold of a large table, and all of a small one."""
     if n_rows < _FEWEST_ROWS:
         return [Split(np.arange(n_rows), np.arange(n_rows))]
-    n_folds = 2 if n_rows < 200 else 5 if n_rows < 30_000 else 10
+    n_folds = 3 if n_rows < 300 else 5 if n_rows < 30_000 else 10
     n_used = min(n_folds, -(-_WANTED_HELD_OUT * n_folds // n_rows))
     n_tested = min(n_rows * n_used // n_folds, _MOST_HELD_OUT)
     return make_folds(n_rows, n_used, groups=groups, max_tested=n_tested, random_state=seed)
