@@ -275,7 +275,8 @@ SCHEMA = [
            "_baseline held_out_ triage_ n_rows_ _spreads features_ estimator_",
            later={"tag_triage_": None, "thresholds_": None, "copies_": None, "leaks_": None,
                   "_label_counts": None, "_fingerprints": None, "_familiarity": None,
-                  "_essential_columns": [], "_row_names": None},
+                  "_essential_columns": [],
+                  "fine_tune": None, "time_budget": None, "_row_names": None},
            dropped="_feature_names"),
 
     # scikit-learn decides the fields of its own classes.
