@@ -26,3 +26,9 @@ def test_normalising_undoes_units_and_offsets(container):
     X[:2] = [[0], [1]]
     search = Neighbours(container(X * [1, 1e6, 1] + [1e8, 0, 0]), normalize=True)
     assert_array_equal(search.query_training(4), np.argsort(cdist(X, X), axis=1)[:, 1:5])
+
+
+def test_no_neighbour_comes_from_a_rows_own_group():
+    X, groups = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 7
+    distances = np.where(groups[:, None] == groups, np.inf, ((X[:, None] - X) ** 2).sum(axis=2))
+    assert (Neighbours(X).query_training(3, groups) == distances.argsort(axis=1)[:, :3]).all()

@@ -111,3 +111,20 @@ def test_wide_features_are_screened_alike_in_sparse_and_dense_form():
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         jl.make_model("mbc", **setting).fit(*planted(20))
+
+
+def test_arcs_are_judged_without_a_rows_group():
+    rng = np.random.default_rng(0)
+    X, Y = (
+        np.tile(rng.normal(size=(60, 12)), (8, 1)),
+        np.tile(rng.integers(2, size=(60, 2)), (8, 1)),
+    )
+    new, model = rng.normal(size=(200, 12)), jl.make_model("mbc", feature_arcs=False, smoothing=8)
+    ungrouped = model.fit(X, Y).predict_proba(new).std()
+    assert model.fit(X, Y, groups=np.arange(480) % 60).predict_proba(new).std() < ungrouped
+    codes, labels = rng.integers(3, size=(1, 40)), rng.integers(2, size=(40, 1))
+    plain, grouped = (
+        NetworkLearner(codes, np.array([3]), labels, 1.0, groups)._left_out_evidence(0, -1, 0)
+        for groups in (None, np.arange(40))
+    )
+    assert_allclose(grouped, plain)

@@ -34,6 +34,12 @@ def test_a_huge_group_does_not_swallow_the_held_out_rows():
         assert len(hold_out(1000, 200, groups=groups, random_state=seed).test) == 200
 
 
+def test_the_limit_on_tested_rows_holds_when_every_group_is_large():
+    groups = np.arange(3000) // 1000
+    train, test = hold_out(3000, 100, groups=groups)
+    assert (len(train), len(test)) == (2000, 125)
+
+
 @pytest.mark.parametrize("cv", [3, KFold(3), GroupKFold(3), list(KFold(3).split(range(31)))])
 def test_any_cv_keeps_groups_apart(cv):
     groups = np.arange(31) // 4

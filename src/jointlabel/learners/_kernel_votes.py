@@ -152,7 +152,7 @@ def _largest_values(X: sparse.csr_array, count: int | None) -> sparse.csr_array:
     X = X.copy()
     for row in long_rows:
         values = X.data[X.indptr[row] : X.indptr[row + 1]]
-        values[np.argsort(-np.abs(values), kind="stable")[count:]] = 0
+        values[np.argpartition(-np.abs(values), count)[count:]] = 0
     X.eliminate_zeros()
     return X
 

@@ -142,7 +142,9 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         """
         check_number("k", k, 1, integer=True)
         answer = self.answer(X, top_labels=k)
-        chances = np.clip(answer.top_probabilities, _PROBABILITY_FLOOR, 1 - _PROBABILITY_FLOOR)
+        chances = np.asarray(answer.top_probabilities).clip(
+            _PROBABILITY_FLOOR, 1 - _PROBABILITY_FLOOR
+        )
         return np.array(self.label_names_, object)[answer.top_labels], chances
 
     def answer(
@@ -430,7 +432,8 @@ class JointModel(MultiLabelModel):
         if isinstance(rule, str):
             rule = decision_rule(rule, self.label_names_, self.thresholds_)
         if isinstance(rule, Thresholds):
-            rule, sets = rule.objective, rule(joint)
+            sets = rule(joint)
+            rule = rule.objective
         answer = joint.answer(
             rule,
             sets=sets,

@@ -82,13 +82,13 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray | 
 
 
 def check_groups(groups: Rows | None, n_rows: int) -> Groups:
-    """Return each row's group number, or None if no two rows share a group."""
+    """Return each row's group number, or None if all rows stand alone, or all are one group."""
     if groups is None:
         return None
-    if np.shape(groups) != (n_rows,):
-        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows.")
+    if (shape := np.shape(cast(ArrayLike, groups))) != (n_rows,):
+        raise ValueError(f"groups has shape {shape}, but X has {n_rows} rows.")
     numbers = number_groups(groups)
-    return None if numbers.max() + 1 == n_rows else numbers
+    return numbers if 1 < numbers.max() + 1 < n_rows else None
 
 
 def groups_for(fit: Callable[..., object], groups: Groups) -> dict[str, Any]:
@@ -122,10 +122,10 @@ def _is_ready(model: BaseEstimator, X: Rows) -> bool:
     if type(X) not in (np.ndarray, sparse.csr_array) or hasattr(model, "feature_names_in_"):
         return False
     X = cast(Matrix, X)
-    fits = X.shape[1:] == (model.n_features_in_,) and X.dtype in (np.float32, np.float64)
-    return (
-        fits and X.shape[0] <= _FEW_ROWS and np.isfinite(X.data if sparse.issparse(X) else X).all()
-    )
+    if X.shape[1:] != (getattr(model, "n_features_in_", None),) or X.shape[0] > _FEW_ROWS:
+        return False
+    values = X if isinstance(X, np.ndarray) else X.data
+    return values.dtype in (np.float32, np.float64) and bool(np.isfinite(values).all())
 
 
 def _refuse_raw_table(X: Rows) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -9,6 +10,8 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, check_cv
 
 from ..runtime import Rows, Seed, check_number, count_rows, draw_seeds, run_parallel
+
+_MAX_OVERSHOOT = 1.25
 
 Result = TypeVar("Result")
 # Each row's group number, or None if every row stands alone.
@@ -59,7 +62,7 @@ def make_folds(
     among : integer ndarray, optional
         The rows that may be tested. The others are only learnt from.
     max_tested : int, optional
-        The most rows to test, over all folds.
+        The most rows to test, over all folds. Groups can exceed it by a quarter.
     random_state : int, RandomState or None, default=0
 
     Returns
@@ -75,6 +78,9 @@ def make_folds(
         groups, tests = np.arange(n_rows), np.array_split(order[:n_tested], n_folds)
     else:
         tests = _cut_between_groups(order, groups[order], n_tested, n_folds, rng)
+        if n_tested < len(order):
+            # Of a group too large for its fold, some rows are neither tested nor learnt from.
+            tests = [test[: math.ceil(_MAX_OVERSHOOT * n_tested / n_folds)] for test in tests]
     tests = [test for test in tests if len(test)] or tests[:1]
     return [Split(np.flatnonzero(~np.isin(groups, groups[test])), test) for test in tests]
 

@@ -84,7 +84,8 @@ def select_members(
     full, alone = try_blend(folds, labels, sets, counts), try_linear(folds, labels)
     if (gain := full.gain_over(alone)) < _LEAST_BLEND_GAIN or not names:
         return alone, dict.fromkeys(names, gain)
-    best, dropped = full, {}
+    best = full
+    dropped: dict[str, float] = {}
     for name in names[::-1]:
         if len(dropped) + 1 < len(names):
             fewer = [fold.without([name, *dropped]) for fold in folds]

@@ -27,7 +27,7 @@ def read_order(label_order: LabelOrder, names: list[str]) -> np.ndarray:
             f"label_order must be a list of label names or column numbers; got {label_order!r}."
         )
     columns = {name: column for column, name in enumerate(names)}
-    order = []
+    order: list[int] = []
     for label in label_order:
         column = columns.get(label) if isinstance(label, str) else label
         if not isinstance(column, Integral) or not 0 <= int(column) < len(names):
@@ -78,7 +78,7 @@ class BankLinks(Links):
 
     bank: Bank
     n_labels: int
-    X: Rows
+    X: Any
     positions: np.ndarray
 
     def logits(self, step: int, rows: np.ndarray, prefixes: np.ndarray) -> np.ndarray:

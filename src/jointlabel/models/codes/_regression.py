@@ -1,5 +1,7 @@
 """Predicting codes from features."""
 
+from typing import cast
+
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
@@ -8,7 +10,7 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
 from ...learners import RidgeModel, fit_copy, fit_ridge, narrow_indices
-from ...runtime import Rows, Seed, draw_seeds, require_memory
+from ...runtime import Matrix, Rows, Seed, draw_seeds, require_memory
 from ...splits import Groups
 from .._base import MultiLabelModel
 
@@ -29,7 +31,7 @@ class RegressionCodes(MultiLabelModel):
         """Fit the user's regressor, or else the built-in ridge, to codes (n, q)."""
         regressor = self.estimator
         if regressor is None:
-            return fit_scaled_ridge(X, codes, groups)
+            return fit_scaled_ridge(cast(Matrix, X), codes, groups)
         is_estimator = hasattr(regressor, "__sklearn_tags__") and not isinstance(regressor, type)
         if not is_estimator or is_classifier(regressor) or not hasattr(regressor, "predict"):
             raise ValueError(
@@ -49,7 +51,7 @@ def predict_codes(regressor: BaseEstimator | RidgeModel, X: Rows) -> np.ndarray:
     return codes[:, None] if codes.ndim == 1 else codes
 
 
-def fit_scaled_ridge(X: Rows, codes: np.ndarray, groups: Groups = None) -> RidgeModel:
+def fit_scaled_ridge(X: Matrix, codes: np.ndarray, groups: Groups = None) -> RidgeModel:
     """Fit a cross-validated ridge. As in ``Logistic``, dense features count at unit variance."""
     if sparse.issparse(X):
         return fit_ridge(X, codes, groups=groups)

@@ -61,7 +61,7 @@ def _each_column(X: Matrix, columns: np.ndarray) -> Iterator[np.ndarray]:
 
 def _most_correlated(X: Matrix, Y: np.ndarray, count: int) -> np.ndarray:
     """Return the ``count`` columns with the largest correlation with any one label."""
-    if sparse.issparse(X):
+    if not isinstance(X, np.ndarray):
         X = X.astype(float)
         variances = np.maximum(X.power(2).mean(axis=0) - X.mean(axis=0) ** 2, 0)
     else:

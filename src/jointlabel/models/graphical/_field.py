@@ -35,7 +35,7 @@ class RandomField(JointModel):
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_number("tol", self.tol, 0)
         require_few_labels(self, Y.shape[1], _MAX_LABELS)
-        width = min(X.shape[1], X.nnz) if sparse.issparse(X) else X.shape[1]
+        width = min(X.shape[1], X.size)  # A sparse matrix's size counts its stored values.
         require_memory(
             8.0 * n_outputs * (8 * X.shape[0] + 30 * width),
             f"Fitting {type(self).__name__}",

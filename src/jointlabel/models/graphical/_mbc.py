@@ -5,6 +5,7 @@ from scipy import sparse
 
 from ...distributions import Tree
 from ...runtime import Matrix, TooLargeError, check_choice, check_number, require_memory
+from ...splits import Groups
 from .._base import JointModel
 from ._bins import fit_bins
 from ._network import NetworkLearner
@@ -63,7 +64,13 @@ class MultiDimensionalBayes(JointModel):
         self.max_features = max_features
         self.objective = objective
 
-    def _fit(self, X: Matrix, Y: sparse.csr_array, sample_weight: np.ndarray | None) -> None:
+    def _fit(
+        self,
+        X: Matrix,
+        Y: sparse.csr_array,
+        sample_weight: np.ndarray | None,
+        groups: Groups = None,
+    ) -> None:
         check_number("n_bins", self.n_bins, 2, 255, integer=True)
         check_number("smoothing", self.smoothing, 1e-10)
         check_choice("feature_arcs", self.feature_arcs, [True, False])
@@ -71,7 +78,9 @@ class MultiDimensionalBayes(JointModel):
         self._check_size(Y.shape[0], Y.shape[1], min(X.shape[1], self.max_features))
         labels = Y.astype(np.int8).toarray()
         self._bins = fit_bins(X, labels, self.n_bins, self.max_features)
-        learner = NetworkLearner(self._bins.codes(X), self._bins.sizes, labels, self.smoothing)
+        learner = NetworkLearner(
+            self._bins.codes(X), self._bins.sizes, labels, self.smoothing, groups
+        )
         self._network = learner.learn(self.feature_arcs)
         self.parents_ = self._network.label_parents.copy()
 

@@ -12,6 +12,7 @@ from scipy.special import xlogy
 
 from ...distributions import Tree
 from ...runtime import row_chunks, track
+from ...splits import Groups
 from ._branching import maximum_branching
 
 _N_ROUNDS = 3
@@ -48,7 +49,15 @@ class Network:
 class NetworkLearner:
     """The counts of bins (F, n), with ``sizes`` (F,) bins each, and of labels Y (n, L)."""
 
-    def __init__(self, codes: np.ndarray, sizes: np.ndarray, Y: np.ndarray, smoothing: float):
+    def __init__(
+        self,
+        codes: np.ndarray,
+        sizes: np.ndarray,
+        Y: np.ndarray,
+        smoothing: float,
+        groups: Groups = None,
+    ):
+        self.groups = groups
         self.codes, self.sizes, self.Y, self.smoothing = codes, sizes, Y, smoothing
         self.n_bins = int(sizes.max(initial=1))
         n_labels = Y.shape[1]
@@ -105,7 +114,7 @@ class NetworkLearner:
     ) -> tuple[float, np.ndarray]:
         """Give each feature in turn the family, if any, that most raises log P(y | x).
 
-        Each row is left out of the feature tables that score it. Returns the gain and families.
+        A row's group is left out of the tables that score it. Returns the gain and families.
         """
         n_rows, n_labels = self.Y.shape
         scores = np.repeat(self.label_tables[:, None], n_rows, axis=1)
@@ -137,11 +146,22 @@ class NetworkLearner:
         return counts + self.smoothing, totals, cells
 
     def _left_out_evidence(self, feature: int, link: int, family: int) -> np.ndarray:
-        """Return (n, 4): the chance of each row's bin in each state, counted without that row."""
+        """Return (n, 4): the chance of each row's bin in each state, counted without its group."""
         counts, totals, cells = self._count(feature, link, family)
+        if self.groups is not None:
+            values, states = np.divmod(cells, 4)
+            given = values // self.n_bins
+            others = counts.reshape(-1, 4)[values] - _count_in_groups(self.groups, values, states)
+            return others / (totals[given, 0] - _count_in_groups(self.groups, given, states))
         own = np.eye(4) * (counts[..., None] >= self.smoothing + 1)
         chances = (counts[:, :, None] - own) / (totals[:, :, None] - own)
         return chances.reshape(-1, 4).take(cells, axis=0)
+
+
+def _count_in_groups(groups: np.ndarray, values: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Count, for each row and state (n, 4), the rows of its group that share its value."""
+    _, places = np.unique(groups * (values.max() + 1) + values, return_inverse=True)
+    return np.bincount(4 * places + states, minlength=4 * len(places)).reshape(-1, 4)[places]
 
 
 def _parent_codes(codes: np.ndarray, link: int) -> np.ndarray:

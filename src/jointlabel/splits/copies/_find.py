@@ -86,8 +86,9 @@ def find_copies(
     Copies
     """
     n_rows = count_rows(X)
-    if groups is not None and len(groups := number_groups(groups)) != n_rows:
-        raise ValueError(f"groups has {len(groups)} values, but X has {n_rows} rows.")
+    given = np.arange(n_rows) if groups is None else number_groups(groups)
+    if len(given) != n_rows:
+        raise ValueError(f"groups has {len(given)} values, but X has {n_rows} rows.")
     if not n_rows:
         return Copies(np.empty(0, int), np.empty(0, int), np.empty(0, bool))
     exact, near, distinctive = _match(read_cells(X, kinds).without_identifiers())
@@ -96,9 +97,7 @@ def find_copies(
     originals = np.where(n_variants[originals] > _MAX_VARIANTS, exact, originals)
     recurring = _recurring(originals, distinctive)
     originals[recurring] = np.flatnonzero(recurring)
-    merged = originals
-    if groups is not None:
-        merged = _first_connected(n_rows, _links(originals), _links(_first_equal(groups)))
+    merged = _first_connected(n_rows, _links(originals), _links(_first_equal(given)))
     return Copies(originals, number_groups(merged), recurring)
 
 

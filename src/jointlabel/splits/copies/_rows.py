@@ -61,11 +61,11 @@ class Cells(NamedTuple):
 
 def read_cells(X: Rows, kinds: Mapping[str, str] | None) -> Cells:
     """Sort the columns into texts and values, and drop those of any other kind."""
-    if sparse.issparse(X):
-        X = sparse.csr_array(X)
-        X = X if X.shape[1] > _MAX_AXES else X.toarray()
     if sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"):
-        return Cells(np.full(X.shape[0], "", object), X, np.zeros(X.shape[1], bool))
+        matrix = X if isinstance(X, np.ndarray) else sparse.csr_array(X)
+        if not isinstance(matrix, np.ndarray) and matrix.shape[1] <= _MAX_AXES:
+            matrix = matrix.toarray()
+        return Cells(np.full(matrix.shape[0], "", object), matrix, np.zeros(matrix.shape[1], bool))
     table = pd.DataFrame(X)
     texts, values, is_category = [], [], []
     for name, column in table.items():
@@ -86,7 +86,7 @@ def read_cells(X: Rows, kinds: Mapping[str, str] | None) -> Cells:
 def is_surprising(values: Matrix, limit: float) -> np.ndarray:
     """Mark the rows whose log-probability is under ``-limit``, were cells drawn independently."""
     n_rows = values.shape[0]
-    if sparse.issparse(values):
+    if not isinstance(values, np.ndarray):
         counts = np.bincount(values.indices, minlength=values.shape[1])
         return (values != 0) @ np.log(n_rows / np.maximum(counts, 1)).astype(np.float32) > limit
     surprise = np.zeros(n_rows)
@@ -124,7 +124,7 @@ def as_points(values: Matrix) -> np.ndarray:
 
 def _finite(values: Matrix, gap: float) -> Matrix:
     """Return float32 values, with huge ones cut short and ``gap`` for NaN."""
-    if sparse.issparse(values):
+    if not isinstance(values, np.ndarray):
         cells = (_finite(values.data, gap), values.indices, values.indptr)
         return sparse.csr_array(cells, values.shape)
     return np.nan_to_num(values.astype(float).clip(-_LARGEST, _LARGEST), nan=gap).astype(np.float32)
