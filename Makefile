@@ -29,5 +29,5 @@ release-check: .venv/.dev
 
 .venv/.dev: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev,dask,embed]"
+	$(BIN)/pip install --quiet --editable ".[dev,dask,embed,fine-tune]"
 	touch $@ .venv/.plain

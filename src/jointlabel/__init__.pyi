@@ -24,5 +24,6 @@ from .splits import train_test_split as train_test_split
 from .storage import load as load
 from .storage import save as save
 from .tagging import Tagger as Tagger
+from .tagging import evaluate_predictions as evaluate_predictions
 
 __version__: str

@@ -2,7 +2,7 @@
 
 from ._bare import as_tagger
 from ._files import append_columns, beside
-from ._outside_predictions import read_predictions
+from ._outside_predictions import evaluate_predictions, read_predictions
 from ._selection import estimate_errors, rank_for_review, rank_for_tag
 from ._tagger import Tagger
 from .checks._screening import screen
@@ -13,6 +13,7 @@ __all__ = [
     "as_tagger",
     "beside",
     "estimate_errors",
+    "evaluate_predictions",
     "rank_for_review",
     "rank_for_tag",
     "read_predictions",

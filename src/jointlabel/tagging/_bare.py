@@ -8,7 +8,9 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from ..data import TableFeatures
+from ..decisions import Triage
 from ..models import MultiLabelModel
+from ..models.entropy import FromProbabilities
 from ..runtime import Matrix, Rows
 from ._inputs import table_layout
 from ._numbers import select_columns
@@ -47,6 +49,12 @@ def as_tagger(model: BaseEstimator, place: object = "The file") -> Tagger:
     if not steps and isinstance(own := getattr(model, "features_", None), TableFeatures):
         tagger.features_, kinds = own, own.column_kinds_
     tagger._layout = table_layout(model.label_names_, kinds) if kinds else None
+    if isinstance(model, FromProbabilities) and model.objective == "exact_match":
+        right = model.held_out_correct_
+        if len(right):  # Its own held-out rows allow review at a target accuracy.
+            tagger.triage_ = Triage().fit(model.held_out_confidence_, right)
+            scores = {"rows": len(right), "exact_match": float(right.mean())}
+            tagger.held_out_ = {"source": "method", "objective": model.objective, **scores}
     return tagger
 
 

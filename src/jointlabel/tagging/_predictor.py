@@ -14,12 +14,22 @@ from ..data import Features, Layout, TableFeatures
 from ..decisions import Rules, Thresholds
 from ..distributions import OBJECTIVES, Answer, ImpossibleRowError, Question
 from ..labels import Labels
-from ..models import HeldOut, HoldsOutRows, MultiLabelModel, groups_for, make_model
+from ..models import (
+    HeldOut,
+    HoldsOutRows,
+    MultiLabelModel,
+    add_name_rows,
+    groups_for,
+    label_texts,
+    make_model,
+)
+from ..models.auto import Auto
+from ..models.entropy import FineTuned, MaxEnt
 from ..models.wrappers import Constrained
-from ..runtime import Matrix, Seed, count_rows, row_chunks, run_parallel, take_rows
+from ..runtime import Matrix, Seed, check_number, count_rows, row_chunks, run_parallel, take_rows
 from ._examples import Examples
 from ._inputs import Table, as_in_training, is_numbers
-from ._numbers import NumberFeatures
+from ._numbers import NumberFeatures, select_columns
 
 _MOST_CHUNK_ROWS = 4096
 _FEWEST_CHUNK_ROWS = 32
@@ -111,18 +121,32 @@ class Recipe:
     def fit(self, examples: Examples) -> tuple[Predictor, Table, HeldOut]:
         """Return the Predictor, its model's training input, and the rows that it held out."""
         X, model, features = examples.rows, self._new_model(), None
+        texts = [] if is_numbers(X) else self._label_texts(examples.labels)
         if is_numbers(X) or not _takes_table(model):
-            features = self._new_features(X).fit(X)
-            X = _transform(features, X)
+            features = self._new_features(X)
+            X = _transform(features.fit(X, more_texts=texts) if texts else features.fit(X), X)
+        inputs, labels, groups = X, examples.labels, examples.groups
+        if texts:
+            inputs, labels, groups = add_name_rows(
+                features, examples.rows, X, labels, texts, groups
+            )
         held_out: HeldOut = []
         with warnings.catch_warnings():
             # Tagger reports broken rules itself, by the table's own row names.
             warnings.filterwarnings("ignore", "Some training rows")
             if isinstance(model, HoldsOutRows):
-                held_out = model.fit_held_out(X, examples.labels, groups=examples.groups)
+                held_out = model.fit_held_out(inputs, labels, groups=groups)
             else:
-                model.fit(X, examples.labels, **groups_for(model.fit, examples.groups))
-        return Predictor(features or _without_rules(model).features_, model), X, held_out
+                model.fit(inputs, labels, **groups_for(model.fit, groups))
+        if texts:  # Only real rows are scored.
+            n_real = len(examples)
+            held_out = [(rows[rows < n_real], joint[rows < n_real]) for rows, joint in held_out]
+        return Predictor(features or _own_features(model, X), model), X, held_out
+
+    def _label_texts(self, labels: Labels) -> list[str]:
+        """Return the tags' words, for the methods that take them as generated rows."""
+        takes_rows = isinstance(self.model, Auto | MaxEnt)
+        return label_texts(labels, self.label_descriptions) if takes_rows else []
 
     def _new_model(self) -> MultiLabelModel:
         model = clone(self.model)
@@ -162,6 +186,28 @@ def new_model(
     return model.for_labels(n_labels) if hasattr(model, "for_labels") else model
 
 
+def with_training_options(
+    model: MultiLabelModel,
+    fine_tune: str | os.PathLike[str] | None,
+    time_budget: float | None,
+    n_jobs: int | None,
+) -> MultiLabelModel:
+    """Return the unfitted model, or the fine-tuned one that replaces it, under a time budget."""
+    if fine_tune is not None:
+        if not isinstance(model, Auto):
+            raise ValueError(
+                f"Fine-tuning is a method of its own, so it cannot go with {type(model).__name__}. "
+                "Leave the method at auto. It is not for many thousands of labels."
+            )
+        model = FineTuned(fine_tune, n_jobs=n_jobs, random_state=model.random_state)
+    if time_budget is None:
+        return model
+    check_number("time_budget", time_budget, 0, exclusive=True)
+    if not hasattr(model, "time_budget"):
+        raise ValueError(f"A time budget is for auto and fine-tuning, not {type(model).__name__}.")
+    return model.set_params(time_budget=time_budget)
+
+
 def require_joint(model: MultiLabelModel, job: str) -> None:
     """Raise ``ValueError`` unless the model has a distribution over label sets."""
     if not hasattr(model, "predict_joint"):
@@ -182,6 +228,15 @@ def _transform(features: Features, X: Table) -> Matrix:
     # Under scikit-learn's setting of pandas output, sparse features would be an error.
     with config_context(transform_output="default"):
         return features.transform(X)
+
+
+def _own_features(model: MultiLabelModel, X: Table) -> Features:
+    """Return the features that a model made itself, or else the columns of numbers it picked."""
+    inner = _without_rules(model)
+    if inner.features_ is not None:
+        return inner.features_
+    names = list(map(str, inner.feature_names_in_))
+    return NumberFeatures(names).fit(select_columns(X, names))
 
 
 def _without_rules(model: MultiLabelModel) -> MultiLabelModel:

@@ -36,7 +36,7 @@ from ._held_out import (
 from ._inputs import Table, as_in_training, as_rows, layout_of, refuse_lone_row, row_index
 from ._job import FileJob, Job
 from ._parts import is_many_files, tag_parts
-from ._predictor import Predictor, Query, Recipe, new_model, require_joint
+from ._predictor import Predictor, Query, Recipe, new_model, require_joint, with_training_options
 from ._reasons import Explainer, kept_row_names
 from ._review import Guard, Review
 from .checks._blanks import essential_columns
@@ -66,6 +66,11 @@ class Tagger(MultiLabelModel):
     embed : str or path, optional
     columns : dict of str to str, optional
         Both as in ``TableFeatures``.
+    fine_tune : str or path, optional
+        A sentence-transformers model to fine-tune on the text, as a Hugging Face name or a folder.
+        It takes the place of "auto", and needs the ``fine-tune`` extra.
+    time_budget : float, optional
+        Roughly how many seconds "auto" or fine-tuning may take.
     rules : Rules, optional
         Every answer obeys them. Training rows that break one are reported.
     objective : {"exact_match", "hamming", "f1", "micro_f1", "macro_f1"}, optional
@@ -110,6 +115,8 @@ class Tagger(MultiLabelModel):
         *,
         embed: str | os.PathLike[str] | None = None,
         columns: Mapping[str, str] | None = None,
+        fine_tune: str | os.PathLike[str] | None = None,
+        time_budget: float | None = None,
         rules: Rules | None = None,
         objective: str | None = None,
         hold_out: bool = True,
@@ -119,6 +126,8 @@ class Tagger(MultiLabelModel):
         self.estimator = estimator
         self.embed = embed
         self.columns = columns
+        self.fine_tune = fine_tune
+        self.time_budget = time_budget
         self.rules = rules
         self.objective = objective
         self.hold_out = hold_out
@@ -492,6 +501,7 @@ class Tagger(MultiLabelModel):
         screened = screen(X, y, groups=groups, columns=self.columns)
         examples = screened.examples
         model = new_model(self.estimator, examples.labels.n_labels, self.n_jobs, self.random_state)
+        model = with_training_options(model, self.fine_tune, self.time_budget, self.n_jobs)
         self._check_objective(model)
         descriptions = X.label_descriptions if isinstance(X, Dataset) else {}
         if descriptions and hasattr(model, "label_descriptions"):
@@ -572,7 +582,7 @@ class Tagger(MultiLabelModel):
         if not screened.leaks:
             return
         self.leaks_, evidence = {"columns": screened.leaks, "exact_match_without": None}, ""
-        if self.held_out_ and set(self.input_columns) - set(screened.leaks):
+        if self.held_out_ and not self.fine_tune and set(self.input_columns) - set(screened.leaks):
             columns = {**recipe.columns, **dict.fromkeys(screened.leaks, "ignore")}
             recipe = dataclasses.replace(recipe, columns=columns)
             predictor, _, held_out = recipe.fit(examples)

@@ -1,6 +1,8 @@
 """``jointlabel evaluate``."""
 
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from .._console import show, show_json, show_table
 from .._models import (
@@ -15,7 +17,7 @@ from .._models import (
     show_triage,
     show_weakest,
 )
-from .._options import Data, Labels, with_reading_flags
+from .._options import Labels, with_reading_flags
 
 _SHARES = {
     "exact_match": "Exact match (every tag right)",
@@ -37,18 +39,35 @@ _MOST_LISTED = 10
 @with_reading_flags
 def command(
     model: Model,
-    data: Data,
+    data: Annotated[
+        str | None,
+        typer.Argument(metavar="DATA", help="A tagged file.", show_default=False),
+    ] = None,
     labels: Labels = None,
     objective: Objective = None,
+    predictions: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Score another tool's predictions. Give no MODEL then."),
+    ] = None,
     as_json: AsJson = False,
     trust: Trust = None,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Score a model on a tagged file that it did not learn from."""
-    tagger = open_model(model, trust, objective)
-    dataset = tagger.read(data, labels, **reading)
-    report = tagger.evaluate(dataset) | {"left_out": dataset.tagged().left_out}
+    if predictions and not (data or objective):
+        from ...data import read
+        from ...tagging import evaluate_predictions
+
+        dataset = read(str(model), labels, **reading)
+        report = evaluate_predictions(predictions, dataset)
+    elif data and not predictions:
+        tagger = open_model(model, trust, objective)
+        dataset = tagger.read(data, labels, **reading)
+        report = tagger.evaluate(dataset)
+    else:
+        raise typer.BadParameter("Give MODEL DATA, or DATA --predictions FILE with no --objective.")
+    report["left_out"] = dataset.tagged().left_out
     if as_json:
         show_json(report)
         return

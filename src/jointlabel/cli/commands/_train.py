@@ -44,11 +44,18 @@ def command(
     labels: Labels = None,
     method: Method = "auto",
     embed: Embed = None,
+    fine_tune: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="Fine-tune this sentence-transformers model on the text."
+        ),
+    ] = None,
     columns: Columns = None,
     rules: RulesFile = None,
     objective: Objective = None,
     time_budget: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Roughly how long auto may search.")
+        float | None,
+        typer.Option(metavar="SECONDS", help="Roughly how long auto or fine-tuning may take."),
     ] = None,
     hold_out: Annotated[
         bool, typer.Option(help="Score on held-out rows, which --target-accuracy needs.")
@@ -69,13 +76,18 @@ def command(
 ) -> None:
     """Learn from a tagged file, say how well that went, and save the model."""
     check_output(output, *filter(None, [data, rules, validation, reading.get("label_names")]))
-    settings = {"embed": embed, "objective": objective, "hold_out": hold_out}
+    settings = {
+        "embed": embed,
+        "fine_tune": fine_tune,
+        "objective": objective,
+        "hold_out": hold_out,
+    }
     tagger = new_tagger(method, columns, seed, jobs, rules=read_rules(rules), **settings)
     if time_budget is not None:
         check_number("--time-budget", time_budget, 0, exclusive=True)
         if not hasattr(tagger.estimator, "time_budget"):
             raise ValueError(f"--time-budget is for the method auto, and this is {method}.")
-        tagger.estimator.set_params(time_budget=time_budget)
+        tagger.set_params(time_budget=time_budget)
 
     from ...data import has_data_ending, read
     from ...storage import save
@@ -92,6 +104,7 @@ def command(
         held_out = read(validation or data, like=dataset, **reading | sheet)
     save(tagger.fit(dataset, validation=held_out, groups=groups), output)
     model = tagger.estimator_.estimator_ if rules else tagger.estimator_
+    method = "fine-tuned" if fine_tune else method
     facts = {
         "method": method,
         "rows": tagger.n_rows_,
@@ -113,7 +126,7 @@ def command(
         return
     _show_data(facts)
     if facts["members"]:
-        _show_choice(facts["members"], facts["skipped"])
+        _show_choice(facts["members"], facts["skipped"] or {})
     if facts["held_out"]:
         _show_scores(facts["held_out"], facts["triage"], facts["tag_triage"])
     elif hold_out:
