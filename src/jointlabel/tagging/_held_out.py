@@ -16,7 +16,8 @@ from ..models import HeldOut, tune_held_out
 from ..runtime import Seed
 from ..splits import Split, cross_fit, make_folds
 from ._examples import Examples
-from ._predictor import Predictor, Query, Recipe, plain_objective
+from ._predictor import Predictor, Query
+from ._recipe import Recipe, plain_objective
 
 Result = TypeVar("Result")
 _FEWEST_ROWS = 10

@@ -1,6 +1,5 @@
 """The model that ``jointlabel train`` saves. Each command is one of its methods."""
 
-import dataclasses
 import os
 import warnings
 from collections.abc import Iterable, Mapping
@@ -17,7 +16,7 @@ from ..decisions import F1_OBJECTIVES, Rules, TagTriage, Thresholds, Triage, dec
 from ..distributions import OBJECTIVES, Answer, LabelDistribution, Question
 from ..labels import Labels
 from ..metrics import label_propensities
-from ..models import METHODS, HeldOut, MultiLabelModel
+from ..models import METHODS, MultiLabelModel
 from ..runtime import Rows, Seed, check_choice, check_number
 from ._audit import suspects
 from ._cluster import is_lazy, tag_lazily
@@ -30,15 +29,23 @@ from ._held_out import (
     commonest_set,
     is_right,
     try_on_every_row,
-    try_on_own_rows,
-    try_on_validation,
 )
-from ._inputs import Table, as_in_training, as_rows, layout_of, refuse_lone_row, row_index
+from ._inputs import (
+    Table,
+    as_in_training,
+    as_rows,
+    is_numbers,
+    layout_of,
+    refuse_lone_row,
+    row_index,
+)
 from ._job import FileJob, Job
 from ._parts import is_many_files, tag_parts
-from ._predictor import Predictor, Query, Recipe, new_model, require_joint, with_training_options
+from ._predictor import Predictor, Query, require_joint
 from ._reasons import Explainer, kept_row_names
+from ._recipe import Recipe, new_model, with_training_options
 from ._review import Guard, Review
+from ._scoring import Scoring
 from .checks._blanks import essential_columns
 from .checks._messages import (
     warn_of_broken_rules,
@@ -176,14 +183,16 @@ class Tagger(MultiLabelModel):
 
         predictor, inputs, held_out = recipe.fit(examples)
         self.features_, self.estimator_ = predictor.features, predictor.model
-        self._spreads = (
-            None if inputs is examples.rows and screened.kinds else feature_spreads(inputs)
-        )
+        self._spreads = feature_spreads(inputs) if is_numbers(inputs) else None
         del inputs
         self._remember_rows(screened, examples)
-        trial = self._try(recipe, examples, predictor, held_out, fresh)
-        self._record(trial)
-        self._report_leaks(screened, recipe, examples, fresh)
+        scoring = Scoring(
+            examples, fresh, self._layout, self.objective, self.hold_out, self.random_state
+        )
+        self._record(scoring.trial(recipe, predictor, held_out))
+        # Fine-tuning is too slow to repeat for the sake of a warning.
+        score = self.held_out_["exact_match"] if self.held_out_ and not self.fine_tune else None
+        self.leaks_ = scoring.report_leaks(screened, recipe, score)
         self.classes_ = np.tile([0, 1], (len(self.label_names_), 1))
         return self
 
@@ -191,10 +200,10 @@ class Tagger(MultiLabelModel):
     def input_columns(self) -> dict[str, str]:
         """The columns that a row must have, each with its kind."""
         if (kinds := self._kinds()) is None:
-            names = self._layout.columns if self._layout else self.features_.get_feature_names_out()
-            return dict.fromkeys(
-                map(str, names or self.features_.get_feature_names_out()), "number"
-            )
+            names = (
+                self._layout and self._layout.columns
+            ) or self.features_.get_feature_names_out()
+            return dict.fromkeys(map(str, names), "number")
         return {name: kind for name, kind in kinds.items() if kind != "ignore"}
 
     @available_if(_has_joint)
@@ -500,10 +509,11 @@ class Tagger(MultiLabelModel):
         """Look tagged rows over, and return them with the way to learn them."""
         screened = screen(X, y, groups=groups, columns=self.columns)
         examples = screened.examples
-        model = new_model(self.estimator, examples.labels.n_labels, self.n_jobs, self.random_state)
+        model = new_model(self.estimator, examples.labels, self.n_jobs, self.random_state)
         model = with_training_options(model, self.fine_tune, self.time_budget, self.n_jobs)
         self._check_objective(model)
         descriptions = X.label_descriptions if isinstance(X, Dataset) else {}
+        descriptions = descriptions or getattr(model, "label_descriptions", None) or {}
         if descriptions and hasattr(model, "label_descriptions"):
             # Such a model can offer a tag that no row has.
             names = dict.fromkeys([*examples.labels.label_names, *descriptions])
@@ -534,29 +544,6 @@ class Tagger(MultiLabelModel):
             examples.rows, kinds, examples.groups
         )
 
-    def _try(
-        self,
-        recipe: Recipe,
-        examples: Examples,
-        predictor: Predictor,
-        held_out: HeldOut,
-        validation: Examples | None,
-    ) -> Trial | None:
-        """Answer held-out rows, if the settings ask for a score or need one."""
-        objective = self._objective()
-        needs_thresholds = objective in F1_OBJECTIVES
-        if not needs_thresholds:
-            objective = self.objective
-        if validation is not None:
-            predictor = dataclasses.replace(predictor, layout=self._layout)
-            return try_on_validation(predictor, validation, objective)
-        if not (self.hold_out or needs_thresholds):
-            return None
-        trial = try_on_own_rows(recipe, examples, held_out, objective, self.random_state)
-        if trial is None and needs_thresholds:
-            raise ValueError(f"The objective {objective} needs ten or more fully tagged rows.")
-        return trial
-
     def _record(self, trial: Trial | None) -> None:
         self.held_out_: dict[str, Any] | None = None
         self.triage_: Triage | None = None
@@ -566,33 +553,11 @@ class Tagger(MultiLabelModel):
             return
         self.held_out_ = held_out_scores(trial, self._baseline) | {"objective": self._objective()}
         warn_of_weak_model(self.held_out_)
-        groups, (own, _) = (
-            trial.examples.groups,
-            trial.examples.labels.split(len(self.label_names_)),
-        )
+        groups = trial.examples.groups
+        own, _ = trial.examples.labels.split(len(self.label_names_))
         self.tag_triage_ = TagTriage().fit(trial.answer, own, groups)
         if hasattr(self.estimator_, "predict_joint"):
             self.triage_ = Triage().fit(trial.answer.confidence, trial.is_right(), groups)
-
-    def _report_leaks(
-        self, screened: Screened, recipe: Recipe, examples: Examples, validation: Examples | None
-    ) -> None:
-        """Warn of the columns that give the tags away, with the score of a fit without them."""
-        self.leaks_: dict[str, Any] | None = None
-        if not screened.leaks:
-            return
-        self.leaks_, evidence = {"columns": screened.leaks, "exact_match_without": None}, ""
-        if self.held_out_ and not self.fine_tune and set(self.input_columns) - set(screened.leaks):
-            columns = {**recipe.columns, **dict.fromkeys(screened.leaks, "ignore")}
-            recipe = dataclasses.replace(recipe, columns=columns)
-            predictor, _, held_out = recipe.fit(examples)
-            if trial := self._try(recipe, examples, predictor, held_out, validation):
-                self.leaks_["exact_match_without"] = without = float(trial.is_right().mean())
-                evidence = (
-                    f" Without, the exact match is {without:.1%} in place of "
-                    f"{self.held_out_['exact_match']:.1%}."
-                )
-        screened.warn_of_leaks(evidence)
 
     def _job(
         self,
@@ -634,16 +599,9 @@ class Tagger(MultiLabelModel):
                 warnings.warn(message, stacklevel=3)
         marginals = probabilities or target_precision is not None
         query = Query(self._decision(None, thresholds, forbid), rules, marginals, top, runners_up)
-        explainer = Explainer(self._predictor(), self._row_names) if why else None
-        return Job(
-            self._predictor(),
-            self._names_and_layout(),
-            query,
-            probabilities,
-            guard,
-            review,
-            explainer,
-        )
+        predictor, layout = self._predictor(), self._names_and_layout()
+        explainer = Explainer(predictor, self._row_names) if why else None
+        return Job(predictor, layout, query, probabilities, guard, review, explainer)
 
     def _decision(
         self,
