@@ -59,6 +59,7 @@ class FineTuned(HoldsOutRows):
 
     takes_table: ClassVar[bool] = True
     _takes_unknown = True
+    estimator = None  # It has no base learner to choose.
 
     def __init__(
         self,
