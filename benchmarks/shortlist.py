@@ -226,7 +226,7 @@ def report(name):
     for column in range(len(TABLES[name])):
         if not result_path(name, column).exists():
             command = [sys.executable, "-m", __spec__.name, name, "--column", str(column)]
-            subprocess.run(command, check=True)
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         columns.append(json.loads(result_path(name, column).read_text()))
     shown = ("P@1", "fit s", "row ms", "peak GB", "file MB") if name == "scale" else TITLES
     rows = [

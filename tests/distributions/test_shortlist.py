@@ -69,7 +69,7 @@ def test_unlisted_labels(monkeypatch, seed, restriction, with_known):
     possible = SETS[rng.choice(np.flatnonzero(legal[0] & (SIZES <= 3)), size=6)]
     if with_known:
         known = np.where(rng.random((6, 11)) < np.linspace(0.2, 1, 6)[:, None], possible, np.nan)
-        agrees = ((SETS == known[:, None]) | np.isnan(known)[:, None]).all(axis=2)
+        agrees = ((known[:, None] == SETS) | np.isnan(known)[:, None]).all(axis=2)
         evidence = (truth * legal * agrees).sum(axis=1) / (truth * legal).sum(axis=1)
         assert_allclose(np.exp(joint.log_prob(known)), evidence, atol=tolerance)
         joint, legal = joint.condition(known), legal & agrees

@@ -1,5 +1,8 @@
 """Features for finding a text's topics among very many: a large vocabulary, and few cells a row."""
 
+from collections.abc import Sequence
+from typing import Self
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -21,12 +24,13 @@ class TopicEncoder(TextEncoder):
 
     A text's opening, which is usually its title, counts more: the word at place p weighs
     ``1 + lead_weight * exp(-p / lead_words)``. A row keeps its ``max_cells`` strongest terms.
+    The vocabulary also covers the labels' ``names``, which no text need hold yet.
     """
 
-    def __init__(self, column: pd.Series) -> None:
+    def __init__(self, column: pd.Series, names: Sequence[str] = ()) -> None:
         self.max_letters, self.max_cells, self.lead_weight, self.lead_words = 100_000, 250, 8.0, 8.0
         texts = self._texts(column)
-        texts = texts[:: sum(map(len, texts)) // _FIT_LETTERS + 1]
+        texts = [*texts[:: sum(map(len, texts)) // _FIT_LETTERS + 1], *names]
         found = Terms.commonest(Passage.in_parts(texts), (0, 5), _MAX_TERMS)
         self.terms = [terms for terms, _ in found]
         self.idfs = [np.log((2 + len(texts)) / n_texts).astype(np.float32) for _, n_texts in found]
@@ -79,6 +83,16 @@ class TopicEncoder(TextEncoder):
 class TopicFeatures(TableFeatures):
     """``TableFeatures`` with a ``TopicEncoder`` for each text column."""
 
+    _names: Sequence[str] = ()
+
+    def fit_with_names(self, X: Rows, names: Sequence[str]) -> Self:
+        """Fit, with the words of the labels' names in each text column's vocabulary."""
+        self._names = names
+        try:
+            return self.fit(X)
+        finally:
+            del self._names
+
     def texts(self, X: Rows) -> list[str]:
         """Return each row's text columns as one text, the shortest column first."""
         pairs = zip(self._select(X), self._encoders.values(), strict=True)
@@ -100,4 +114,8 @@ class TopicFeatures(TableFeatures):
         return sparse.hstack(blocks, format="csr")
 
     def _new_encoder(self, kind: str, column: pd.Series) -> ColumnEncoder:
-        return TopicEncoder(column) if kind == "text" else super()._new_encoder(kind, column)
+        return (
+            TopicEncoder(column, self._names)
+            if kind == "text"
+            else super()._new_encoder(kind, column)
+        )

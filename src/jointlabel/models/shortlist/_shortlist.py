@@ -117,10 +117,11 @@ class Shortlist(HoldsOutRows):
         self.__dict__.pop("classes_", None)
         check_number("size", self.size, 1, integer=True)
         check_number("C", self.C, 0, exclusive=True)
-        self.features_ = None
+        self.features_, descriptions = None, self._descriptions()
         if _is_table(X) or self.embed is not None or self.columns is not None:
-            self.features_ = TopicFeatures(self.embed, columns=self.columns).fit(X)
-        if (descriptions := self._descriptions()) and self._reads_text():
+            features = TopicFeatures(self.embed, columns=self.columns)
+            self.features_ = features.fit_with_names(X, list(descriptions.values()))
+        if descriptions and self._reads_text():
             labels = Labels.parse(y)
             y = labels.align(list(dict.fromkeys([*labels.label_names, *descriptions])))
         return super()._check_and_fit(X, y, sample_weight, groups)
@@ -144,10 +145,10 @@ class Shortlist(HoldsOutRows):
 
         def fit_fold(train: np.ndarray) -> Retriever:
             # The labels that only held-out rows have stand for those that new rows will bring. A
-            # fold may offer them by name only if the final model has such labels to offer too.
-            is_lost = is_used & (Y[train].sum(axis=0) == 0)
-            has_spare = (offered & ~is_used).sum() >= is_lost.sum()
-            own = offered if has_spare else offered & ~is_lost
+            # fold offers no more of them by name than the final model has such labels to offer.
+            lost = np.flatnonzero(is_used & (Y[train].sum(axis=0) == 0))
+            own = offered.copy()
+            own[np.random.default_rng(seed).permutation(lost)[(offered & ~is_used).sum() :]] = False
             return Retriever.fit(numbers[train], Y[train], name_features, index, own, **settings)
 
         splits = _folds(Y.shape[0], groups, seed)
