@@ -168,11 +168,11 @@ def _warn_of_copies(screened: Screened) -> None:
 
 def _warn_of_tags(X: Rows | Dataset, y: Rows | None, examples: Examples) -> None:
     on, n_rows = examples.labels.on, len(examples)
+    n_blank = int((on.sum(axis=1) == 0).sum())
     if isinstance(X, Dataset) and y is None:
-        n_blank = X.n_blank_rows
-    else:
-        by_name = y is not None and (holds_tag_cells(y) or holds_name_lists(y))
-        n_blank = int((on.sum(axis=1) == 0).sum()) if by_name else 0
+        n_blank = min(n_blank, X.n_blank_rows)  # The others are written out as having no tags.
+    elif not (holds_tag_cells(y) or holds_name_lists(y)):
+        n_blank = 0
     if n_blank > n_rows / 2:
         warnings.warn(
             f"{n_blank:,} of the {n_rows:,} rows have blank tags, and teach that no tag applies. "
