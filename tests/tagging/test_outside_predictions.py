@@ -45,6 +45,7 @@ def test_a_tag_that_the_data_lacks_comes_last(tmp_path):
     [
         ("id,predicted_labels\n1,card\n", "1 rows of predictions"),
         ("id,predicted_labels\n7,card\n8,pin\n9,\n", "for other rows"),
+        ("text,predicted_labels\nhello,\nlost my card,card\nnew pin please,pin\n", "other rows"),
         ("id,guess\n1,card\n2,pin\n3,\n", "no predictions that can be recognised"),
         ("id,predicted_labels\n1,x\n2,y\n3,\n", "same names"),
         ("card,lost,pin\n0,0,0\n0,2.5,0\n0,0,0\n", "row 3 of the column 'lost'"),

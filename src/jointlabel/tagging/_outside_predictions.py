@@ -14,6 +14,8 @@ from ..labels import Labels
 from ._evaluation import confidence_scores, evaluation
 
 _TAGS, _CONFIDENCE, _PREFIX = "predicted_labels", "confidence", "probability_"
+# Rows in another order are matched only if the shared columns tell this share of them apart.
+_LEAST_DISTINCT = 0.9
 
 
 class Predictions(NamedTuple):
@@ -186,32 +188,32 @@ def _read_tags(
 
 def _row_order(path: object, table: pd.DataFrame, dataset: Dataset) -> np.ndarray:
     """Return the table's row for each of the data's, going by the columns that both have."""
-    own, keys = dataset.X, []
+    own, order = dataset.X, np.arange(len(table))
     shared = own.columns.intersection(table.columns) if isinstance(own, pd.DataFrame) else []
+    # Each column's cells, numbered alike in both tables, with shape (2, n).
+    codes = {}
     for name in shared:
-        ours, theirs = (column_text(each[name]).str.strip().tolist() for each in (own, table))
-        if sorted(ours) == sorted(theirs):
-            keys.append((ours, theirs))
-        elif (
-            not _may_be_reformatted(own[name]) and len(set(ours) & set(theirs)) < len(set(ours)) / 2
-        ):
+        cells = pd.concat([column_text(each[name]).str.strip() for each in (own, table)])
+        codes[name] = pd.factorize(cells)[0].reshape(2, -1)
+    keys = np.array([pair for pair in codes.values() if np.array_equal(*np.sort(pair))])
+    if len(keys) and (keys[:, 0] != keys[:, 1]).any():
+        if np.unique(keys[:, 0], axis=1).shape[1] < _LEAST_DISTINCT * len(table):
+            raise ValueError(
+                f"The rows of {path} are not in the order of {dataset.name}, and no column tells "
+                "them apart. Keep the order, or put an id in both files."
+            )
+        order[np.lexsort(keys[:, 0])] = np.lexsort(keys[:, 1])
+    for name, (ours, theirs) in codes.items():
+        if np.mean(ours == theirs[order]) < 0.5 and not _may_be_reformatted(own[name]):
             raise ValueError(
                 f"The column {name!r} of {path} differs from that of {dataset.name}, so these are "
                 "predictions for other rows. If they are not, remove that column."
             )
-    order = np.arange(len(table))
-    if keys:
-        ours, theirs = (
-            np.lexsort([pd.factorize(np.array(key[side], object), sort=True)[0] for key in keys])
-            for side in (0, 1)
-        )
-        order[ours] = theirs
     return order
 
 
 def _may_be_reformatted(column: pd.Series) -> bool:
     """Tell whether another program might write these cells differently: all but ids and text."""
     cells = column_text(column)
-    return not (cells.str.fullmatch(r"[1-9]\d*|0") | cells.str.contains(r"[^\W\d]{2}")).all() or (
-        cells.nunique() < len(cells) / 2
-    )
+    is_plain = cells.str.fullmatch(r"\d*") | cells.str.contains(r"[^\W\d]{2}")
+    return is_plain.mean() < 0.5 or cells.nunique() < len(cells) / 2

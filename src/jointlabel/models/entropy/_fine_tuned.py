@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
-from ...data import TableFeatures, column_text, match_columns
+from ...data import TableFeatures, as_table, column_text, match_columns
 from ...distributions import LabelDistribution
 from ...labels import Labels
 from ...learners import LinearMap, Logistic, fit_bank, resolve_learner
@@ -133,12 +132,12 @@ class FineTuned(HoldsOutRows):
         )
         return [(test[rows], joint) for rows, joint in parts]
 
-    def _joint(self, X: pd.DataFrame) -> LabelDistribution:
+    def _joint(self, X: Rows) -> LabelDistribution:
         linear = self._bank.logits(self.features_.transform(X))
         return self._logit_joint(np.stack([self._classifier.logits(self._text_rows(X)), linear]))
 
     def _fit_features(self, X: Rows, more_texts: list[str]) -> None:
-        if not isinstance(X, pd.DataFrame):
+        if sparse.issparse(X):
             raise ValueError("Fine-tuning needs a table with a column of text.")
         self.features_ = TableFeatures(self.embed, columns=self.columns).fit(
             X, more_texts=more_texts
@@ -164,14 +163,17 @@ class FineTuned(HoldsOutRows):
         among = complete if len(complete) >= 2 * size else None
         return hold_out(n_rows, size, groups=groups, among=among, random_state=self.random_state)
 
-    def _text_rows(self, X: pd.DataFrame) -> TextRows:
+    def _text_rows(self, X: Rows) -> TextRows:
         """Return each row's text columns as one text, and its other columns as numbers."""
-        names = [name for name, kind in self.features_.column_kinds_.items() if kind == "text"]
-        places = match_columns(names, list(map(str, X.columns)))
-        columns = (column_text(X.iloc[:, place]) for place in places)
+        table, kinds = as_table(X), self.features_.column_kinds_
+        names = [name for name, kind in kinds.items() if kind == "text"]
+        places = match_columns(names, list(table.columns))
+        if None in places:  # The features have accepted a bare list or array, by position.
+            places = [0] if table.shape[1] == 1 else [list(kinds).index(name) for name in names]
+        columns = (column_text(table.iloc[:, place]) for place in places)
         texts = np.array(["\n".join(cells).strip() for cells in zip(*columns, strict=True)], object)
         if self._other_features is None:
-            return TextRows(texts, sparse.csr_array((len(X), 0), dtype=np.float32))
+            return TextRows(texts, sparse.csr_array((len(table), 0), dtype=np.float32))
         return TextRows(texts, sparse.csr_array(self._other_features.transform(X)))
 
     def _check_rows(self, X: Rows) -> Rows:
