@@ -248,7 +248,7 @@ SCHEMA = [
     Stored("models.shortlist.Retriever",
            "tree embedding rows tags companions name_features names offered size beam "
            "n_neighbours n_leaders"),
-    Stored("models.shortlist.Scaling", "factors shifts"),
+    Stored("models.shortlist.Scaling", "columns factors shifts"),
     Stored("models.shortlist.ShortlistReranker", "means deviations networks max_deviations"),
 
     Stored("data.features.Terms", "strings size"),
