@@ -221,6 +221,8 @@ def test_reordered_columns_are_refused(name):
 
 
 def test_a_raw_table_is_pointed_to_the_tagger(name):
+    if getattr(build(name), "takes_table", False):
+        pytest.skip("the method reads tables itself")
     with pytest.raises(ValueError, match=r"Column 'text'.*Tagger"):
         build(name).fit(pd.DataFrame({"size": [1, 2], "text": ["a", "b"]}), [[0, 1], [1, 0]])
 

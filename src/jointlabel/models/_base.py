@@ -238,8 +238,9 @@ class MultiLabelModel(ClassifierMixin, BaseEstimator, ABC):
         tags.classifier_tags.multi_label = True
         tags.classifier_tags.multi_class = False
         tags.input_tags.sparse = True
-        if not self._needs_numbers() and isinstance(self.estimator, BaseEstimator):
-            learner = get_tags(self.estimator).input_tags
+        estimator = getattr(self, "estimator", None)
+        if not self._needs_numbers() and isinstance(estimator, BaseEstimator):
+            learner = get_tags(estimator).input_tags
             tags.input_tags.sparse, tags.input_tags.allow_nan = learner.sparse, learner.allow_nan
         return tags
 

@@ -34,6 +34,7 @@ _POISSON = _CLASSIC | {"count_estimator": "poisson", "penalty": "absolute", "sla
 # fmt: off
 METHODS = {
     "auto": Method("auto.Auto", "A calibrated blend of models, chosen out of fold"),
+    "shortlist": Method("shortlist.Shortlist", "A joint on each row's likely labels, of very many"),
     "maxent": Method("entropy.MaxEnt", "Maximum entropy, for up to about a thousand labels"),
     "maxent-classic": Method("entropy.MaxEnt", "Maximum entropy as in Gerniers 2018", _CLASSIC),
     "maxent3": Method("entropy.MaxEnt", "The classic model with triples", _CLASSIC | {"order": 3}),

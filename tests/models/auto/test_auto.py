@@ -133,3 +133,13 @@ def test_the_file_opens_without_trust(tmp_path):
     X, _ = curved(20, 3)
     jl.save(fitted(), tmp_path / "auto.jl")
     assert_array_equal(jl.load(tmp_path / "auto.jl").predict_proba(X), fitted().predict_proba(X))
+
+
+def test_very_many_labels_go_to_the_shortlist():
+    rng = np.random.default_rng(0)
+    Y = sparse.eye_array(1001, format="csr")[rng.integers(20, size=300)]
+    X = sparse.hstack([Y[:, :20], sparse.random_array((300, 80), density=0.1, rng=0)], "csr")
+    model = jl.Auto().fit(X, Y)
+    assert model.members_ == {"shortlist": 1.0}
+    assert model.held_out_correct_.mean() > 0.8
+    assert model.score(X, Y) > 0.8

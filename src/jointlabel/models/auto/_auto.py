@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 from scipy import sparse
 
-from ...decisions import Calibration
+from ...decisions import Calibration, confidence_and_correctness
 from ...distributions import LabelDistribution, LabelSets
 from ...labels import Labels
 from ...learners import Logistic, resolve_learner
@@ -15,6 +15,7 @@ from ...runtime import Matrix, Rows, Seed, check_number, draw_seeds
 from ...splits import Groups, Split, cross_fit, make_folds
 from .._base import HeldOut, HoldsOutRows
 from ..entropy import MaxEnt
+from ..shortlist import Shortlist
 from ._blend import Blend, Blended
 from ._fitting import Fold, select_members, try_blend
 from ._voters import Ballot, ForestVoter, KernelVoters
@@ -24,6 +25,7 @@ _MAX_HELD_OUT = 3000
 _MIN_ROWS = 50
 _MIN_FOREST_ROWS = 120
 _WIDE = 5000
+_MAX_LABELS = 1000
 _OUT_OF_TIME = "the time budget ran out"
 
 
@@ -42,7 +44,8 @@ class Auto(HoldsOutRows):
 
     On 5,000 or more sparse features, as in text, blending makes prediction many times slower. It
     is then used only if held-out rows promise 1.5 points of exact match, and with only the members
-    that add 0.5. Otherwise ``MaxEnt`` stands alone, calibrated.
+    that add 0.5. Otherwise ``MaxEnt`` stands alone, calibrated. Beyond 1,000 labels, with none
+    unknown, the work goes to ``Shortlist``.
 
     Parameters
     ----------
@@ -60,8 +63,8 @@ class Auto(HoldsOutRows):
         From each member's name to its weight in the mixture.
     skipped_ : dict
         From each kind of member that was left out to the reason.
-    estimator_ : MaxEnt
-        The linear member, fitted on all the rows.
+    estimator_ : MaxEnt or Shortlist
+        The linear member, or the shortlist, fitted on all the rows.
     held_out_confidence_, held_out_correct_ : ndarray of shape (n_held_out,)
         The confidence of each held-out row, and whether its best set was right, from members and a
         reranker fitted on other rows. ``Triage.fit`` takes them. A few numbers are chosen with
@@ -71,6 +74,7 @@ class Auto(HoldsOutRows):
 
     _takes_unknown = True
     _finds_copies = True
+    estimator_: MaxEnt | Shortlist
 
     def __init__(
         self,
@@ -84,6 +88,13 @@ class Auto(HoldsOutRows):
         self.objective = objective
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def for_labels(self, n_labels: int) -> "Auto | Shortlist":
+        """Return the model that does the work for this many labels: itself, or a ``Shortlist``."""
+        if n_labels <= _MAX_LABELS:
+            return self
+        settings = ("objective", "n_jobs", "random_state")
+        return Shortlist(**{name: getattr(self, name) for name in settings})
 
     def nearest_rows(self, X: Rows, k: int) -> tuple[np.ndarray, sparse.csr_array] | None:
         """Find each row's nearest among the training rows that the kernels keep.
@@ -101,6 +112,8 @@ class Auto(HoldsOutRows):
             Their labels. A model without kernels returns None in place of the pair.
         """
         X = self._check_rows(X)
+        if isinstance(self.estimator_, Shortlist):
+            return self.estimator_.nearest_rows(X, k)
         kernels = [voter for voter in self._voters if isinstance(voter, KernelVoters)]
         return kernels[0].nearest_rows(X, k) if kernels else None
 
@@ -117,9 +130,6 @@ class Auto(HoldsOutRows):
         deadline = start + (self.time_budget or math.inf)
         [seed] = draw_seeds(self.random_state, 1)
         labels = Labels(Y, self.label_names_)
-        learner = resolve_learner(Logistic(feature_penalty="auto"), X, Y, groups=groups)
-        self.estimator_ = MaxEnt(learner, n_jobs=self.n_jobs, random_state=seed)
-        self.estimator_.fit(X, labels, groups=groups)
         self.members_, self.skipped_ = {"maxent": 1.0}, {}
         self.held_out_confidence_, self.held_out_correct_ = np.empty(0), np.empty(0, bool)
         self._voters: list[KernelVoters | ForestVoter] = []
@@ -128,6 +138,12 @@ class Auto(HoldsOutRows):
         self._calibration: Calibration | None = None
 
         complete = labels.complete_rows()
+        chosen = self.for_labels(labels.n_labels)
+        if isinstance(chosen, Shortlist) and len(complete) == len(labels):
+            return self._fit_shortlist(chosen, X, labels, groups)
+        learner = resolve_learner(Logistic(feature_penalty="auto"), X, Y, groups=groups)
+        self.estimator_ = linear = MaxEnt(learner, n_jobs=self.n_jobs, random_state=seed)
+        linear.fit(X, labels, groups=groups)
         if len(complete) < _MIN_ROWS:
             reason = f"fewer than {_MIN_ROWS} rows have every label known"
             self.skipped_ = dict.fromkeys(["kernels", "extra trees", "calibration"], reason)
@@ -148,7 +164,6 @@ class Auto(HoldsOutRows):
             # A fold costs about half a full fit, and the folds get half of the time that is left.
             now = time.monotonic()
             folds = folds[: max(1, int((deadline - now) / max(now - start, 1e-3)))]
-        linear = self.estimator_
         joints = cross_fit(
             lambda train, test: linear.fit_fold(X[train], Y[train])._joint(X[test]),
             folds,
@@ -163,6 +178,16 @@ class Auto(HoldsOutRows):
             results.append(Fold(rows, joint, votes, counts))
             start += len(rows)
         return self._fit_blend(results, labels, sets, np.bincount(classes), _is_wide(X))
+
+    def _fit_shortlist(
+        self, model: Shortlist, X: Matrix, labels: Labels, groups: Groups
+    ) -> HeldOut:
+        parts = model.set_params(objective="exact_match").fit_held_out(X, labels, groups=groups)
+        self.estimator_, self.members_ = model, {"shortlist": 1.0}
+        if results := [confidence_and_correctness(joint, labels[rows]) for rows, joint in parts]:
+            joined = map(np.concatenate, zip(*results, strict=True))
+            self.held_out_confidence_, self.held_out_correct_ = joined
+        return parts
 
     def _fit_blend(
         self, folds: list[Fold], labels: Labels, sets: LabelSets, counts: np.ndarray, select: bool
@@ -225,6 +250,10 @@ class Auto(HoldsOutRows):
                 Blended(X.copy(), joint, self._voters, self._blend)
             )
         return joint if self._calibration is None else self._calibration.apply(joint)
+
+    @property
+    def _has_sparse_marginals(self) -> bool:  # type: ignore[override]
+        return isinstance(self.estimator_, Shortlist)
 
     def _row_bytes(self) -> float:
         return self.estimator_._row_bytes()
