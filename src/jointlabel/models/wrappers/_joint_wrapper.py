@@ -48,6 +48,10 @@ class JointWrapper(HoldsOutRows):
         ours = isinstance(self.estimator, MultiLabelModel | FrozenEstimator)
         return Labels(Y, self.label_names_) if ours else named_labels(Y, self.label_names_)
 
+    def _check_rows(self, X: Rows) -> Rows:
+        # A model that takes a table finds its own columns by name.
+        return X if getattr(self.estimator, "takes_table", False) else super()._check_rows(X)
+
     def _needs_numbers(self) -> bool:
         return False
 
