@@ -50,7 +50,7 @@ class LabelEmbedding:
         """Learn from rows X (n, m) with labels Y (n, L), whose ``names`` (L, m) may be empty."""
         rng = np.random.default_rng(seed)
         n_features, n_labels = X.shape[1], Y.shape[1]
-        # Only features that occur get a vector, as a file may number its few among millions.
+        # A feature that training never saw must add nothing to a row's vector.
         used = np.flatnonzero(X.count_nonzero(axis=0) + names.count_nonzero(axis=0))
         own = _OWN_WEIGHT * sparse.eye_array(n_labels, format="csr")
         label_features = compact(sparse.hstack([names[:, used], own], format="csr"))

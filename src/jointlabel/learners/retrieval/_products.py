@@ -37,7 +37,8 @@ def unit_rows(matrix: sparse.csr_array, power: int = 2) -> sparse.csr_array:
     """Scale each row to length 1 or, with ``power=1``, to an absolute sum of 1."""
     matrix = compact(matrix)
     values = _unit_values(matrix.indptr, matrix.data, power)
-    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+    # SciPy may sort either matrix in place later, so they must not share their indices.
+    return sparse.csr_array((values, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
 
 
 def keep_largest(matrix: sparse.csr_array, k: int) -> sparse.csr_array:

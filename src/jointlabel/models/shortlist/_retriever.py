@@ -164,6 +164,15 @@ class Retriever:
             found.append(pair_products(blend @ self.names.spellings, self.names.spellings, labels))
         return np.stack(found)
 
+    def _check_loaded(self) -> None:
+        n_labels = self.tags.shape[1]
+        if (
+            {len(self.offered), len(self.tree.labels), len(self.embedding.labels)} != {n_labels}
+            or not 0 < self.size <= n_labels
+            or min(self.beam, self.n_neighbours, self.rows.query_cells, self.rows.feature_rows) < 1
+        ):
+            raise ValueError("A retriever's parts do not match each other.")
+
     @cached_property
     def _companion_of(self) -> sparse.csr_array:
         return compact(self.companions.T)

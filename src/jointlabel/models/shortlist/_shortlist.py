@@ -88,9 +88,10 @@ class Shortlist(HoldsOutRows):
         It tells a label from the others of its cluster, and is one of the reranker's inputs.
         """
         weights, intercepts = self._retriever.tree.label_weights()
-        if self._scaling is not None:
-            weights = sparse.diags_array(self._scaling.factors) @ weights
-        return LinearMap(weights.shape[0], np.arange(weights.shape[0]), weights, intercepts)
+        if self._scaling is None:
+            return LinearMap(weights.shape[0], np.arange(weights.shape[0]), weights, intercepts)
+        weights = sparse.diags_array(self._scaling.factors) @ weights
+        return LinearMap(self.n_features_in_, self._scaling.columns, weights, intercepts)
 
     def nearest_rows(self, X: Rows, k: int) -> tuple[np.ndarray, sparse.csr_array]:
         """Find each row's nearest training rows.
