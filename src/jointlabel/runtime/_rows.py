@@ -32,4 +32,4 @@ def take_rows(X: SameRows, rows: slice | np.ndarray | Sequence[int]) -> SameRows
         return cast(sparse.sparray, X).tocsr()[rows]
     if hasattr(X, "shape") or isinstance(rows, slice):
         return cast(SameRows, cast(np.ndarray, X)[rows])
-    return cast(SameRows, [X[row] for row in rows])
+    return cast(SameRows, [X[row] for row in rows.tolist()])

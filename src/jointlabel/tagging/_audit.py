@@ -11,6 +11,7 @@ from ._held_out import Trial
 def suspects(trial: Trial, separator: str | None, index: pd.Index) -> pd.DataFrame:
     """List the rows whose out-of-fold answer differs from their tags, the most doubtful first."""
     given, answer = trial.examples.labels, trial.answer
+    assert answer.log_prob is not None
     names = given.label_names
     columns = {
         "given_labels": join_tags(given.to_lists(), names, separator),

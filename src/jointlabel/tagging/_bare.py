@@ -1,7 +1,5 @@
 """Letting the commands use a model that was fitted in Python and saved with ``jointlabel.save``."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
@@ -36,7 +34,8 @@ def as_tagger(model: BaseEstimator, place: object = "The file") -> Tagger:
     if isinstance(model, Tagger) and not steps:
         return model
     tagger = Tagger(model, hold_out=False)
-    tagger.features_, tagger.estimator_ = _Steps(steps, model), model
+    features = _Steps(steps, model)
+    tagger.features_, tagger.estimator_ = features, model
     tagger.label_names_ = list(model.label_names_)
     tagger.classes_ = np.tile([0, 1], (len(model.label_names_), 1))
     tagger.held_out_ = tagger.triage_ = tagger._spreads = tagger._baseline = None
@@ -45,7 +44,7 @@ def as_tagger(model: BaseEstimator, place: object = "The file") -> Tagger:
     tagger._essential_columns, tagger._row_names = [], None
     tuned = getattr(model, "thresholds_", None)
     tagger.thresholds_ = tuned if isinstance(tuned, dict) else None
-    kinds = tagger.features_.column_kinds()
+    kinds = features.column_kinds()
     if not steps and isinstance(own := getattr(model, "features_", None), TableFeatures):
         tagger.features_, kinds = own, own.column_kinds_
     tagger._layout = table_layout(model.label_names_, kinds) if kinds else None
@@ -71,9 +70,8 @@ class _Steps:
         return dict.fromkeys(self.names, "number")
 
     def transform(self, X: Rows) -> Matrix:
-        if isinstance(X, pd.DataFrame) and hasattr(
-            self.first, "build_analyzer"
-        ):  # A text vectoriser.
+        is_vectoriser = hasattr(self.first, "build_analyzer")
+        if isinstance(X, pd.DataFrame) and is_vectoriser:
             if X.shape[1] != 1:
                 raise ValueError(
                     f"This pipeline takes one column of text, and the table has {X.shape[1]}. "
@@ -86,9 +84,9 @@ class _Steps:
             X = step.transform(X)
         return X
 
-    def get_feature_names_out(self) -> Sequence[str]:
+    def get_feature_names_out(self) -> np.ndarray:
         if self.steps:
             if not hasattr(self.steps[-1], "get_feature_names_out"):
                 raise ValueError("The step before the model does not name its features.")
             return self.steps[-1].get_feature_names_out()
-        return self.names or [f"x{index}" for index in range(self.first.n_features_in_)]
+        return np.array(self.names or [f"x{i}" for i in range(self.first.n_features_in_)], object)

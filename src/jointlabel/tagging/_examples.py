@@ -2,7 +2,9 @@
 
 import copy
 import warnings
+from collections.abc import Sized
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -99,7 +101,7 @@ def known_labels(X: Table, known: Rows, like: Layout) -> tuple[Labels, Labels]:
         known = _settled_cells(known)
     are_lists = not isinstance(known, Labels) and holds_name_lists(known)
     lists_tags = are_lists or holds_tag_cells(known)
-    if are_lists and not any(map(len, known)):
+    if are_lists and not any(len(row) for row in cast(list[Sized], known)):
         known = sparse.csr_array((len(known), len(like.label_names)))
     labels = labels_of(X, known, like)
     if lists_tags:

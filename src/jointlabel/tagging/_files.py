@@ -46,8 +46,8 @@ def tag_file(
         reading = {"blank_tags": "none"} | reading
     counts = Counter(rows=0)
     labels = labels if known else False
-    settings = reading | {"like": layout, "prefix": prefix, "escape_formulas": escape_formulas}
-    with copy_table(source, output, labels, **settings) as copy:
+    settings: dict[str, Any] = {"prefix": prefix, "escape_formulas": escape_formulas}
+    with copy_table(source, output, labels, like=layout, **settings, **reading) as copy:
         answers = map_ahead(partial(tag_chunk, tag, known), copy.chunks(), n_jobs)
         for added in track(answers, "Tagging chunks"):
             copy.write(added)

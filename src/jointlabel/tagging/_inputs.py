@@ -37,7 +37,8 @@ def as_rows(X: Rows | Dataset) -> Table:
     rows = list(X)
     if rows and isinstance(rows[0], dict):
         return pd.DataFrame(rows)
-    return np.asarray(rows) if rows and np.ndim(rows[0]) else pd.Series(rows, dtype=object)
+    are_cells = not rows or not pd.api.types.is_list_like(rows[0])
+    return pd.Series(rows, dtype=object) if are_cells else np.asarray(rows)
 
 
 def refuse_lone_row(X: object, columns: Collection[str]) -> None:
@@ -57,7 +58,9 @@ def is_numbers(X: Table) -> bool:
 
 def row_index(X: Table) -> pd.Index:
     """Return what names the rows: a DataFrame's index, or else their positions."""
-    return X.index if hasattr(X, "iloc") else pd.RangeIndex(X.shape[0])
+    if isinstance(X, np.ndarray) or not hasattr(X, "iloc"):
+        return pd.RangeIndex(X.shape[0])
+    return X.index
 
 
 def layout_of(data: Dataset | None, label_names: list[str], kinds: dict[str, str]) -> Layout | None:

@@ -60,9 +60,7 @@ class Job:
         """Return the same as one dict a row, with lists of tags, and None for a missing number."""
         columns, _ = self._columns(X, known)
         values = [
-            column
-            if isinstance(column, list)
-            else np.where(column == column, column, None).tolist()
+            column if isinstance(column, list) else [v if v == v else None for v in column.tolist()]
             for column in columns.values()
         ]
         return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]

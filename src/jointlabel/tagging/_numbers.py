@@ -42,9 +42,9 @@ class NumberFeatures:
             return sparse.csr_array((filled, cells.indices, cells.indptr), shape=cells.shape)
         return np.where(np.isnan(cells), means, cells)
 
-    def get_feature_names_out(self) -> list[str]:
+    def get_feature_names_out(self) -> np.ndarray:
         """Return the columns' names, or their numbers."""
-        return self.names or [f"x{index}" for index in range(self.width)]
+        return np.array(self.names or [f"x{index}" for index in range(self.width)], object)
 
 
 def select_columns(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:

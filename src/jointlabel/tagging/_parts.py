@@ -5,7 +5,7 @@ import os
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -121,7 +121,7 @@ def _is_done(source: Path, output: Path) -> bool:
 
 def _run(
     tag_part: TagPart, parts: list[tuple[Path, Path]], scheduler: str | None
-) -> Iterator[_Outcome]:
+) -> Generator[_Outcome, None, None]:
     if scheduler is None:
         yield from (_tag_and_listen(tag_part, *part) for part in parts)
     elif parts:

@@ -46,16 +46,24 @@ class Recipe:
 
     def fit(self, examples: Examples) -> tuple[Predictor, Table, HeldOut]:
         """Return the Predictor, its model's training input, and the rows that it held out."""
-        X, model, features = examples.rows, self._new_model(is_numbers(examples.rows)), None
-        texts = [] if is_numbers(X) else self._label_texts(examples.labels)
-        if is_numbers(X) or not takes_table(model):
-            features = self._new_features(X)
-            X = to_numbers(features.fit(X, more_texts=texts) if texts else features.fit(X), X)
-        inputs, labels, groups = X, examples.labels, examples.groups
-        if texts:
-            inputs, labels, groups = add_name_rows(
-                features, examples.rows, X, labels, texts, groups
-            )
+        X, labels, groups = examples.rows, examples.labels, examples.groups
+        model, texts = self._new_model(is_numbers(X)), self._label_texts(labels)
+        features: Features | None = None
+        inputs = X
+        if is_numbers(X):
+            if self.embed is not None or self.columns:
+                raise ValueError(
+                    "Embeddings and column kinds need a table, and this data is numbers."
+                )
+            features = NumberFeatures(self.feature_names).fit(X)
+            inputs = X = features.transform(X)
+        elif not takes_table(model):
+            features = TableFeatures(self.embed, columns=self.columns or None)
+            inputs = X = to_numbers(features.fit(X, more_texts=texts), X)
+            if texts:
+                inputs, labels, groups = add_name_rows(
+                    features, examples.rows, X, labels, texts, groups
+                )
         held_out: HeldOut = []
         with warnings.catch_warnings():
             # Tagger reports broken rules itself, by the table's own row names.
@@ -64,8 +72,7 @@ class Recipe:
                 held_out = model.fit_held_out(inputs, labels, groups=groups)
             else:
                 model.fit(inputs, labels, **groups_for(model.fit, groups))
-        if texts:  # Only real rows are scored.
-            n_real = len(examples)
+        if len(labels) > (n_real := len(examples)):  # Only real rows are scored.
             held_out = [(rows[rows < n_real], joint[rows < n_real]) for rows, joint in held_out]
         return Predictor(features or _own_features(model, X), model), X, held_out
 
@@ -85,13 +92,6 @@ class Recipe:
         if self.rules is None:
             return model
         return Constrained(model, self.rules, objective=plain_objective(model.objective))
-
-    def _new_features(self, X: Table) -> TableFeatures | NumberFeatures:
-        if not is_numbers(X):
-            return TableFeatures(self.embed, columns=self.columns or None)
-        if self.embed is not None or self.columns:
-            raise ValueError("Embeddings and column kinds need a table, and this data is numbers.")
-        return NumberFeatures(self.feature_names)
 
 
 def new_model(

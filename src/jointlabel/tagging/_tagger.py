@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..data import Dataset, LabelSpec, Layout, match_columns, read
+from ..data import Dataset, LabelSpec, Layout, TableFeatures, match_columns, read
 from ..decisions import F1_OBJECTIVES, Rules, TagTriage, Thresholds, Triage, decision_rule
 from ..distributions import OBJECTIVES, Answer, LabelDistribution, Question
 from ..labels import Labels
@@ -200,9 +200,8 @@ class Tagger(MultiLabelModel):
     def input_columns(self) -> dict[str, str]:
         """The columns that a row must have, each with its kind."""
         if (kinds := self._kinds()) is None:
-            names = (
-                self._layout and self._layout.columns
-            ) or self.features_.get_feature_names_out()
+            columns = self._layout.columns if self._layout else []
+            names = columns or list(self.features_.get_feature_names_out())
             return dict.fromkeys(map(str, names), "number")
         return {name: kind for name, kind in kinds.items() if kind != "ignore"}
 
@@ -528,12 +527,13 @@ class Tagger(MultiLabelModel):
 
     def _remember_rows(self, screened: Screened, examples: Examples) -> None:
         """Keep what it takes to compare new rows with those of training."""
-        self._baseline = commonest_set(examples.labels)
+        self._baseline: np.ndarray | None = commonest_set(examples.labels)
         self._label_counts: np.ndarray | None = screened.examples.labels.on.sum(axis=0)
         self.copies_: dict[str, Any] | None = screened.describe_copies()
         self._row_names: np.ndarray | None = kept_row_names(self.estimator_, examples.row_names)
         self._essential_columns: list[str] = []
-        if kinds := self._kinds():
+        kinds = self._kinds()
+        if kinds and isinstance(self.features_, TableFeatures):
             self.features_.ignored_ |= screened.set_aside
             predictor = self._predictor()
             self._essential_columns = essential_columns(
@@ -549,7 +549,7 @@ class Tagger(MultiLabelModel):
         self.triage_: Triage | None = None
         self.tag_triage_: TagTriage | None = None
         self.thresholds_ = trial.thresholds if trial else None
-        if trial is None:
+        if trial is None or self._baseline is None:
             return
         self.held_out_ = held_out_scores(trial, self._baseline) | {"objective": self._objective()}
         warn_of_weak_model(self.held_out_)

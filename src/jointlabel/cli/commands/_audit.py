@@ -69,7 +69,11 @@ def command(
     found = found.set_axis(dataset.row_numbers[positions])
     found.insert(0, "file_row", found.index)
     if output:
-        writing = {"prefix": prefix, "escape_formulas": escape_formulas, "other_rows": False}
+        writing: dict[str, Any] = {
+            "prefix": prefix,
+            "escape_formulas": escape_formulas,
+            "other_rows": False,
+        }
         add_columns(data, output, found, like=dataset.layout, **writing, **reading)
     if as_json:
         show_json({"rows": n_rows, "suspects": found.to_dict("records")})
@@ -86,10 +90,11 @@ def command(
 
 def _cells_to_quote(dataset: "Dataset", positions: "np.ndarray") -> list[list[object]]:
     """Return some rows' cells: not the numbers or dates, if there are others."""
+    table: pd.DataFrame = dataset.X
     if dataset.layout.format != "table":
         return [[] for _ in positions]
     names = [name for name in dataset.feature_names if name not in dataset.layout.column_kinds]
-    return dataset.X.iloc[positions][names or dataset.feature_names].to_numpy().tolist()
+    return table.iloc[positions][names or dataset.feature_names].to_numpy().tolist()
 
 
 def _show_rows(found: "pd.DataFrame", cells: list[list[object]]) -> None:

@@ -100,8 +100,9 @@ def command(
     dataset = read(data, labels, **reading)
     held_out = None
     if validation or validation_sheet:
-        sheet = {"sheet": validation_sheet} if validation_sheet else {}
-        held_out = read(validation or data, like=dataset, **reading | sheet)
+        if validation_sheet:
+            reading["sheet"] = validation_sheet
+        held_out = read(validation or data, like=dataset, **reading)
     save(tagger.fit(dataset, validation=held_out, groups=groups), output)
     model = tagger.estimator_.estimator_ if rules else tagger.estimator_
     method = "fine-tuned" if fine_tune else method

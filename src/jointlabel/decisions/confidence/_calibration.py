@@ -113,6 +113,7 @@ class Recalibrated(Deferred):
         asked = Question(marginals=wants_marginals, runners_up=self.calibration.head_size - 1)
         best = self.base.answer_chunk(asked, scope)
         head = [best.sets, *best.runners_up]
+        assert best.runner_up_confidence is not None
         with np.errstate(divide="ignore"):
             old = np.log(np.column_stack([best.confidence, best.runner_up_confidence]))
         new, log_factor = self.calibration.reweigh(old)

@@ -15,10 +15,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
+# Numba's annotations take an intrinsic's typing context for an argument of the call.
+intrinsic: Any = extending.intrinsic
 N_LANES = 16
 # A vector, in annotations. It exists only in compiled code.
 Lanes: TypeAlias = Any

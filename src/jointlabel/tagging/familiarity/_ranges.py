@@ -44,7 +44,9 @@ class Ranges:
             numbers, [0, _TRIMMED_SHARE, 1 - _TRIMMED_SHARE, 1]
         )
         # Trimming would leave nothing of a column that is nearly always the same.
-        return cls(np.where(low < high, low, least), np.where(low < high, high, most))
+        is_flat = ~(low < high)
+        low[is_flat], high[is_flat] = least[is_flat], most[is_flat]
+        return cls(low, high)
 
 
 def column_quantiles(numbers: np.ndarray, shares: list[float]) -> np.ndarray:

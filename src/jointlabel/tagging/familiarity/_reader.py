@@ -55,7 +55,7 @@ class CellReader:
             return cls(dict(kinds))
         reader = cls(None, list(map(str, X.columns)) if hasattr(X, "columns") else None)
         matrix = reader._matrix(X)
-        n_filled = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+        n_filled = np.count_nonzero(matrix) if isinstance(matrix, np.ndarray) else matrix.nnz
         is_sparse = n_filled < _MAX_TERM_DENSITY * matrix.shape[0] * matrix.shape[1]
         reader.counts_terms = bool(is_sparse and matrix.shape[1] >= _MIN_TERM_COLUMNS)
         return reader
@@ -78,7 +78,7 @@ class CellReader:
         if self.kinds is None:
             matrix, no_categories = self._matrix(X), np.empty((n_rows, 0), np.uint32)
             if not self.counts_terms:
-                dense = matrix.toarray() if sparse.issparse(matrix) else matrix
+                dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
                 return Cells(terms, dense.astype(np.float64), no_categories)
             matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
             np.nan_to_num(matrix.data, copy=False)
@@ -120,7 +120,7 @@ class CellReader:
             return X
         if self.names and hasattr(X, "columns"):
             X = _select(X, self.names)
-        return X.to_numpy(np.float64, na_value=np.nan) if hasattr(X, "iloc") else X
+        return X if isinstance(X, np.ndarray) else X.to_numpy(np.float64, na_value=np.nan)
 
 
 def _select(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -160,8 +160,8 @@ def _hash_words(letters: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np
             if alone or joins:
                 if alone or not in_word:
                     n_words, key = n_words + 1, 0x811C9DC5
-                key = ((key ^ code) * 0x01000193) & 0xFFFFFFFF
+                key = int(((key ^ code) * 0x01000193) & 0xFFFFFFFF)
                 keys[n_words - 1] = key
-            in_word = joins
+            in_word = bool(joins)
         starts[row + 1] = n_words
     return keys[:n_words], starts
