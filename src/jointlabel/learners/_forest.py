@@ -10,6 +10,7 @@ from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
 from ..runtime import Matrix, kernel
+from ._inputs import as_dense
 
 MAX_COLUMNS = 1000
 _MIN_COLUMNS = 20
@@ -117,7 +118,7 @@ def _useful_columns(X: Matrix, rng: np.random.Generator) -> np.ndarray:
 
 
 def _dense_values(X: Matrix, columns: np.ndarray) -> np.ndarray:
-    values = X[:, columns].toarray() if sparse.issparse(X) else X[:, columns]
+    values = as_dense(X[:, columns])
     return np.ascontiguousarray(values.clip(-_FLOAT32_LIMIT, _FLOAT32_LIMIT), np.float32)
 
 

@@ -9,6 +9,7 @@ from sklearn.utils.extmath import row_norms
 
 from ..runtime import Matrix, row_chunks, track
 from ..splits import Groups
+from ._inputs import as_dense
 
 # Each is exp(-rate * d ** power), with d the squared distance over its mean between training rows.
 KERNELS = {"wide": (0.5, 1.0), "narrow": (3.0, 0.5)}
@@ -64,7 +65,7 @@ class KernelSpace:
             squares = np.bincount(np.repeat(np.arange(len(sizes)), sizes), values**2, len(sizes))
             values /= np.repeat(np.sqrt(np.where(squares > 0, squares, 1)), sizes)
             return sparse.csr_array((values.astype(np.float32), X.indices, X.indptr), X.shape)
-        scores = ((X.toarray() if sparse.issparse(X) else X) - self.centre) / self.spread
+        scores = (as_dense(X) - self.centre) / self.spread
         return scores.clip(-self.max_deviations, self.max_deviations).astype(np.float32)
 
 
@@ -72,7 +73,7 @@ class _Columns:
     """Rows arranged for products with other rows: full columns dense, and the rest sparse."""
 
     def __init__(self, rows: Matrix) -> None:
-        if sparse.issparse(rows):
+        if not isinstance(rows, np.ndarray):
             is_full = (
                 np.bincount(rows.indices, minlength=rows.shape[1]) > _DENSE_FILL * rows.shape[0]
             )
@@ -85,7 +86,7 @@ class _Columns:
     def products(self, others: Matrix) -> np.ndarray:
         if self.rest is None:
             return others @ self.dense
-        return others[:, self.full].toarray() @ self.dense + (others @ self.rest).toarray()
+        return as_dense(others[:, self.full]) @ self.dense + as_dense(others @ self.rest)
 
 
 @dataclass(eq=False)

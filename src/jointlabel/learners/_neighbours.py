@@ -65,7 +65,7 @@ class Neighbours:
         if not k:
             return nearest
         is_sparse = sparse.issparse(self.rows)
-        transposed = self.rows.T.tocsr() if is_sparse else self.rows.T
+        transposed = sparse.csr_array(self.rows.T) if is_sparse else self.rows.T
         norms = _squared_norms(self.rows)
         for chunk in row_chunks(X.shape[0], 32 * n_stored + (0 if is_sparse else 8 * n_features)):
             queries = self._place(X[chunk], is_sparse) if groups is None else X[chunk]
@@ -92,4 +92,4 @@ class Neighbours:
 
 
 def _squared_norms(X: Matrix) -> np.ndarray:
-    return X.power(2).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    return np.einsum("ij,ij->i", X, X) if isinstance(X, np.ndarray) else X.power(2).sum(axis=1)

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
 
 from ...labels import Labels
 from ...runtime import Rows
@@ -41,6 +42,10 @@ class JointWrapper(HoldsOutRows):
         if isinstance(self.estimator, FrozenEstimator) and self.estimator.classes_.ndim == 2:
             # Held-out rows may lack a label, or have their columns in another order.
             y = Labels.parse(y, self.estimator.label_names_)
+        elif descriptions := getattr(self.estimator, "label_descriptions", None):
+            # The estimator adds the described tags that no row has, so this model needs them too.
+            labels = Labels.parse(y)
+            y = labels.align(list(dict.fromkeys([*labels.label_names, *descriptions])))
         return super()._check_and_fit(X, y, sample_weight, groups)
 
     def _labels_for_estimator(self, Y: sparse.csr_array) -> Labels | pd.DataFrame:
@@ -49,11 +54,16 @@ class JointWrapper(HoldsOutRows):
         return Labels(Y, self.label_names_) if ours else named_labels(Y, self.label_names_)
 
     def _check_rows(self, X: Rows) -> Rows:
+        check_is_fitted(self)
         # A model that takes a table finds its own columns by name.
         return X if getattr(self.estimator, "takes_table", False) else super()._check_rows(X)
 
     def _needs_numbers(self) -> bool:
         return False
+
+    @property
+    def _has_sparse_marginals(self) -> bool:  # type: ignore[override]
+        return getattr(self.estimator_, "_has_sparse_marginals", False)
 
     def _row_bytes(self) -> float:
         return getattr(self.estimator_, "_row_bytes", super()._row_bytes)()
