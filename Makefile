@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The release that the tests were run on. They need only its CPU build.
+TORCH ?= torch==2.13.0
 
 .PHONY: demo test lint docs release-check
 
@@ -29,5 +31,5 @@ release-check: .venv/.dev
 
 .venv/.dev: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev,dask,embed,fine-tune]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev,dask,embed,fine-tune]" $(TORCH)
 	touch $@ .venv/.plain
