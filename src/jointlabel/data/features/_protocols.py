@@ -1,6 +1,6 @@
 """What the rest of the package may ask of features."""
 
-from typing import Protocol, Self
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,6 @@ from ...runtime import Matrix, Rows
 
 class Features(Protocol):
     """Turns the rows that a user brings into numbers."""
-
-    def fit(self, X: Rows) -> Self:
-        """Learn vocabularies and scales."""
 
     def transform(self, X: Rows) -> Matrix:
         """Return the numbers (n, m). A row's do not depend on the other rows."""
