@@ -155,8 +155,7 @@ def tuned_peer(peer, settings, default, train, test):
 
 
 def predict_for(tagger, test, objective):
-    cells = tagger.tag(test.frame(), objective=objective)["predicted_labels"]
-    return np.array([[name in cell.split(";") for name in tagger.label_names_] for cell in cells])
+    return tagger.set_params(objective=objective).predict(test.frame())
 
 
 def accuracy(options):
