@@ -1,5 +1,7 @@
 """Rows, columns, weights and targets, in whichever container they arrive."""
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy import sparse
@@ -10,8 +12,8 @@ from ..runtime import Matrix, Rows
 
 def as_numbers(X: Rows) -> Matrix:
     """Return X as a float array or CSR array. One that is so already is taken as validated."""
-    if type(X) in (np.ndarray, sparse.csr_array) and X.dtype in (np.float64, np.float32):
-        return X
+    if type(X) in (np.ndarray, sparse.csr_array) and cast(Matrix, X).dtype.char in "fd":
+        return cast(Matrix, X)
     X = check_array(
         X,
         accept_sparse="csr",
@@ -25,7 +27,7 @@ def as_numbers(X: Rows) -> Matrix:
 
 def as_dense(values: Rows) -> np.ndarray:
     """Return a dense array, whether or not ``values`` is sparse."""
-    return values.toarray() if sparse.issparse(values) else np.asarray(values)
+    return cast(sparse.sparray, values).toarray() if sparse.issparse(values) else np.asarray(values)
 
 
 def used_columns(X: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:

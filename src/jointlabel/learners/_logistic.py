@@ -1,6 +1,6 @@
 """The default base learner."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -83,10 +83,10 @@ class Logistic(ClassifierMixin, BaseEstimator):
         weights = check_weights(sample_weight, X.shape[0])
         if weights is not None and not weights.any():
             raise ValueError("sample_weight is zero for every row; at least one must be non-zero.")
-        y = y if sparse.issparse(y) else np.asarray(y)
-        if y.ndim == 2 and y.shape[1] > 1:
-            y = _check_matrix(y)
-            self.classes_ = np.tile([0, 1], (y.shape[1], 1))
+        given = cast(Matrix, y) if sparse.issparse(y) else np.asarray(y)
+        if given.ndim == 2 and given.shape[1] > 1:
+            y = _check_matrix(given)
+            self.classes_ = np.tile([0, 1], (given.shape[1], 1))
         else:
             y = column_or_1d(as_dense(y), warn=True)
             assert_all_finite(y, input_name="y")
@@ -150,7 +150,7 @@ def _check_matrix(y: Matrix) -> Matrix:
     wrong = np.flatnonzero((cells != 0) & (cells != 1) & ~np.isnan(cells))
     if len(wrong):
         first = wrong[0]
-        column = y.tocoo().col[first] if sparse.issparse(y) else first % y.shape[1]
+        column = first % y.shape[1] if isinstance(y, np.ndarray) else y.tocoo().col[first]
         raise ValueError(
             f"A matrix y must hold 0, 1 or NaN, but column {column} holds {cells[first]:g}."
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, clone
@@ -100,13 +101,13 @@ def _with_context(X: Rows, context: Matrix | None, allowed: np.ndarray) -> Any:
         return X
     if context is None:
         raise ValueError("This bank was fitted with context columns, so it needs them to predict.")
-    extra = context.tocsr()[:, columns] if sparse.issparse(context) else context[:, columns]
+    extra = (context if isinstance(context, np.ndarray) else context.tocsr())[:, columns]
     if sparse.issparse(X):
         return sparse.hstack([X, sparse.csr_array(extra)], format="csr")
     extra = as_dense(extra)
-    if hasattr(X, "assign") and all(isinstance(name, str) for name in X.columns):
+    if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
         return X.assign(**{f"context_{k}_": extra[:, i] for i, k in enumerate(columns)})
-    if np.ndim(X if hasattr(X, "ndim") else X[:1]) != 2:
+    if np.asarray(X[:1]).ndim != 2:
         raise ValueError(
             "This method adds columns to X, so X must be a table, not one text a row. Put the "
             "vectoriser before the model in a Pipeline, rather than inside its estimator."
@@ -152,7 +153,7 @@ def log_probabilities(model: Learner, X: Rows) -> np.ndarray:
 
 
 def fit_outside(
-    estimator: Learner,
+    estimator: BaseEstimator,
     X: Rows,
     targets: Targets,
     context: Matrix | None,
@@ -175,10 +176,12 @@ def fit_outside(
         (estimator, X, targets.take(columns=slice(t, t + 1)), context, context_mask[t], seeds[t])
         for t in varied
     )
-    fitted = run_parallel(_fit_target, tasks, n_jobs, description="Fitting", total=len(varied))
+    fitted: list[Any] = run_parallel(
+        _fit_target, tasks, n_jobs, description="Fitting", total=len(varied)
+    )
     if linear:
-        maps = dict(zip(varied, fitted, strict=True))
-        return _join_linear(maps, constants, X.shape[1], context_mask.shape[1])
+        maps = dict(zip(varied.tolist(), fitted, strict=True))
+        return _join_linear(maps, constants, as_numbers(X).shape[1], context_mask.shape[1])
     models: list[Learner | None] = [None] * targets.n_targets
     for t, model in zip(varied, fitted, strict=True):
         models[t] = model
@@ -186,7 +189,7 @@ def fit_outside(
 
 
 def _fit_target(
-    estimator: Learner,
+    estimator: BaseEstimator,
     X: Rows,
     target: Targets,
     context: Matrix | None,

@@ -220,7 +220,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         pairs = zip(columns, self._encoders.values(), strict=True)
         blocks = [block for column, encoder in pairs for block in self._blocks(column, encoder)]
         if not self._is_sparse():
-            return np.hstack([each.toarray() if sparse.issparse(each) else each for each in blocks])
+            return np.hstack([b if isinstance(b, np.ndarray) else b.toarray() for b in blocks])
         if len(blocks) == 1:
             return blocks[0] if "text" in self.column_kinds_.values() else narrow_csr(blocks[0])
         blocks = [each if sparse.issparse(each) else sparse.csr_array(each) for each in blocks]

@@ -4,13 +4,17 @@ Terms are recognised by a 64-bit hash. With 100,000 terms, an unknown one is mis
 one about once in 10¹⁴ look-ups.
 """
 
+from typing import Any
+
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 from scipy import sparse
 
 from ...runtime import inner_kernel, kernel
 from ._tokens import SPACE, Words, extend_hash
 
+# Numba's annotations count the typing context as an argument.
+trailing_zeros: Any = numbers.trailing_zeros
 # Keys and their columns, by open addressing. An empty slot has the column -1.
 Table = tuple[np.ndarray, np.ndarray]
 
@@ -176,7 +180,7 @@ def _tally(
     stop: int,
     counts: np.ndarray,
     present: np.ndarray,
-) -> int:
+) -> np.int64:
     """Replace a span of columns by the distinct ones, in order, with their counts; return its end.
 
     A bit for each column sorts them faster than comparisons do. The scratch arrays end as zeros.
@@ -188,8 +192,8 @@ def _tally(
         present[column >> np.uint64(6)] |= one << (column & np.uint64(63))
     for first in range(0, len(present), 64):
         filled = np.uint64(0)
-        for place in range(np.uint64(min(64, len(present) - first))):
-            filled |= np.uint64(present[np.uint64(first) + place] != 0) << place
+        for bit in range(np.uint64(min(64, len(present) - first))):
+            filled |= np.uint64(present[np.uint64(first) + bit] != 0) << bit
         while filled:
             place = np.uint64(first) + trailing_zeros(filled)
             bits, present[place] = present[place], 0

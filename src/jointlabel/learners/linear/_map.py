@@ -42,7 +42,7 @@ class LinearMap:
         weights = self.weights[:, outputs]
         if len(self.columns) < self.n_features:
             X = X[:, self.columns]
-        if sparse.issparse(X) and X.nnz < weights.size:
+        if not isinstance(X, np.ndarray) and X.nnz < weights.size:
             # Convert only the weights that these rows need.
             used, indices = used_columns(X)
             X = sparse.csr_array((X.data, indices, X.indptr), shape=(X.shape[0], len(used)))

@@ -54,7 +54,7 @@ class Newton:
         self.scores, self.change, self.trial = (
             aligned_zeros(n_rows, width, design.dtype) for _ in range(3)
         )
-        self.penalty = aligned_zeros(*self.variables.shape, design.dtype)
+        self.penalty = aligned_zeros(len(self.variables), width, design.dtype)
         self.variances = design.associations(loss.values, loss.weights) if by_association else None
         if start is None:
             self.variables[-1] = loss.start()

@@ -47,7 +47,7 @@ def _search(
     X, targets, share = _sample_rows(X, targets)
     if not targets.n_targets or targets.n_rows < _N_FOLDS:
         return np.inf, 1.0
-    n_values = X.nnz if sparse.issparse(X) else X.size // 4
+    n_values = X.size // 4 if isinstance(X, np.ndarray) else X.nnz
     n_fits = LANES * int(
         np.clip(_MAX_VALUES // (n_values + 10 * X.shape[0]), 1, _MAX_FITS // LANES)
     )
@@ -118,7 +118,7 @@ def _sample_rows(X: Matrix, targets: Targets) -> tuple[Matrix, Targets, float]:
     rows = np.arange(targets.n_rows)
     if targets.row_weights is not None:
         rows = rows[targets.row_weights > 0]
-    n_values = X.nnz if sparse.issparse(X) else X.size
+    n_values = X.size if isinstance(X, np.ndarray) else X.nnz
     limit = int(np.clip(_MAX_VALUES * targets.n_rows / max(n_values, 1), _MIN_ROWS, _MAX_ROWS))
     share = limit / max(len(rows), limit)
     if len(rows) > limit:

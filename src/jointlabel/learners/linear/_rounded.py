@@ -61,8 +61,8 @@ class RoundedMap:
         X = as_numbers(X)
         if X.shape[1] != self.n_features:
             raise ValueError(f"X has {X.shape[1]} features; the model has {self.n_features}.")
-        X = X if sparse.issparse(X) else sparse.csr_array(X)
-        sums = _multiply(X.indptr, X.indices, X.data, self._positions, self.steps, self.codes)
+        csr: sparse.csr_array = sparse.csr_array(X) if isinstance(X, np.ndarray) else X
+        sums = _multiply(csr.indptr, csr.indices, csr.data, self._positions, self.steps, self.codes)
         return (sums[:, : len(self.intercept)] + self.intercept)[:, outputs]
 
     def to_linear(self) -> LinearMap:

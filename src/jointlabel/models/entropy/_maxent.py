@@ -228,7 +228,7 @@ class MaxEnt(TakesWeights, JointModel):
         self._vectorised = True  # Files from before that solver go on without it.
         solver = self._solver()
         automatic = isinstance(self.slack, str) and self.slack == "auto"
-        sizes = np.empty(0) if automatic else slack_sizes(self.slack, self.order)
+        sizes = np.empty(0) if automatic else slack_sizes(cast(float, self.slack), self.order)
         [seed] = draw_seeds(self.random_state, 1)
         training = Training(self.estimator, X, Y, sample_weight, groups, self.n_jobs, seed)
         self._prior = self._make_prior(training)
@@ -254,14 +254,18 @@ class MaxEnt(TakesWeights, JointModel):
             training, choice.interactions, conditional=conditional
         )
         self._counter = self._fit_counter(training)
-        vars(self).pop("_terms", None)
+        self.__dict__.pop("_terms", None)
         self.slack_ = tuple(choice.sizes[: max(map(len, self.terms_))].tolist())
 
     def _check_size(self, X: Rows, n_labels: int) -> None:
         self.for_labels(n_labels)
         if needs_numbers(self.estimator):
             X = cast(Matrix, X)
-            n_used = np.count_nonzero(np.bincount(X.indices)) if sparse.issparse(X) else X.shape[1]
+            n_used = (
+                X.shape[1]
+                if isinstance(X, np.ndarray)
+                else np.count_nonzero(np.bincount(X.indices))
+            )
             job = f"maxent with {n_labels:,} labels and {n_used:,} features"
             require_memory(8.0 * n_labels * n_used, job, _USE_SHORTLIST)
 

@@ -52,7 +52,7 @@ class Training:
 
     def join(self, banks: list[Fitted], error: float) -> list[Fitted | Bank]:
         """Make one compact bank of the built-in learner's banks, and leave any others alone."""
-        linear = [bank for bank in banks if isinstance(bank, LinearBank)]
+        linear: list[LinearBank] = [bank for bank in banks if isinstance(bank, LinearBank)]
         if needs_numbers(self.learner) and len(linear) == len(banks):
             return [join_banks(linear, self.X, error)]
         return list(banks)

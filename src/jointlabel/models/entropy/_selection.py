@@ -92,7 +92,7 @@ def select_slack(
         paired.start = np.pad(trials.start, ((0, 0), (0, len(interactions))))
     together, pairs = _descend(lambda size: paired.loss(labels, size), pair_sizes)
     gains = trials.row_losses[labels, _NO_PAIRS] - paired.row_losses[labels, pairs]
-    wide = sparse.issparse(held.X) and np.shape(held.X)[1] >= _WIDE
+    wide = isinstance(held.X, sparse.csr_array) and held.X.shape[1] >= _WIDE
     if alone - together <= (2 * gains.std() / np.sqrt(len(gains)) if wide else 0):
         return SlackChoice(np.full(3, labels), rescaling, interactions[:0], bank)
     # Pairs mean little unless their labels are held too, so the labels may need less slack.
