@@ -46,6 +46,7 @@ def new_app(access: Access, open_paths: Sequence[str] = (), **settings: Any) -> 
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.exception_handler(RequestValidationError)(_refuse_invalid)
     refuse_with(app, ValueError, 422)
+    refuse_with(app, OverflowError, 422)
     refuse_with(app, MemoryError, 413)
     refuse_with(app, OSError, 500)
     return app

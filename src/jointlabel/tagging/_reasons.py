@@ -28,6 +28,7 @@ _SIMILAR_ROWS = 3
 _LEAST_SHARE = 0.2
 # A model with no weights answers once for each part, so only this many of a text's are tried.
 _MOST_REMOVALS = 100
+_MOST_LETTERS = 100_000  # The text features read no further.
 _CHUNK_ROWS = 128
 _PARTS_IN_LONG_ROW = 300
 _MARGIN = 1e-9
@@ -187,7 +188,7 @@ def _without_each_word_or_cell(
         if kinds[column] != "text":
             changes[_Part(column, text)] = None
             continue
-        pieces = _WORD.split(text)
+        pieces = _WORD.split(text[:_MOST_LETTERS])
         for word in list(dict.fromkeys(map(str.casefold, pieces[1::2])))[:_MOST_REMOVALS]:
             changes[_Part(column, word)] = "".join(p for p in pieces if p.casefold() != word)
     cells = whole.to_dict()

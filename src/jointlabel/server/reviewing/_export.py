@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ...data import NO_TAGS, UNCHECKED_TAGS, Layout, join_tags, read_tags
+from ...data import NO_TAGS, UNCHECKED_TAGS, Layout, join_tags, match_columns, read_tags
 from ._state import DECIDED, Row, Status, Tag
 
 Columns = dict[str, list[Any]]
@@ -41,7 +41,9 @@ def flag_columns(rows: list[Row], tags: Mapping[int, Tag], layout: Layout) -> Co
     if taken := set(layout.columns) & {tag.name for tag in tags.values()}:
         raise ValueError(f"The tag {min(taken)!r} has the name of a column. Rename the tag.")
     # The column of a tag that was renamed or merged away no longer says anything.
-    columns: Columns = {name: ["?"] * len(rows) for name in layout.label_columns}
+    places = match_columns(layout.label_columns, [tag.name for tag in tags.values()])
+    pairs = zip(layout.label_columns, places, strict=True)
+    columns: Columns = {name: ["?"] * len(rows) for name, place in pairs if place is None}
     return columns | {tag.name: [flag(row, n) for row in rows] for n, tag in tags.items()}
 
 

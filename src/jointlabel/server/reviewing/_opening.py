@@ -8,7 +8,7 @@ from ...tagging import Tagger
 from ._database import Database
 from ._session import Session
 from ._state import Tag
-from ._table import ReviewedTable
+from ._table import ReviewedTable, columns_of_tags
 
 
 def open_session(
@@ -25,7 +25,11 @@ def open_session(
     stored = Database(database) if database.exists() else None
     try:
         settings = stored.settings if stored else {}
-        table = ReviewedTable(data, labels or settings.get("label_columns"), reading)
+        if not labels and settings:
+            labels = settings["label_columns"]
+        elif not labels and model:
+            labels = columns_of_tags(model, data, reading)
+        table = ReviewedTable(data, labels, reading)
         stored = stored or Database(database)
         if settings:
             _check_same_table(table, stored)

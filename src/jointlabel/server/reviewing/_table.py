@@ -14,6 +14,7 @@ import pandas as pd
 from ...data import (
     REVIEW_STATUS,
     UNCHECKED_TAGS,
+    Dataset,
     LabelSpec,
     Layout,
     NoTagsError,
@@ -48,11 +49,7 @@ class ReviewedTable:
 
     def __init__(self, path: Path, labels: LabelSpec, reading: dict[str, Any]) -> None:
         self.path, self._reading, self._stamp = path, reading, _digest(path)
-        options = {"blank_tags": "unknown"} | reading
-        try:
-            self.data = read(path, labels or False, **options)
-        except NoTagsError as error:
-            self.data = error.dataset
+        self.data = _read(path, labels, {"blank_tags": "unknown"} | reading)
         layout = self.data.layout
         if layout.format != "table":
             raise ValueError(f"{path} holds only numbers. A review needs a table, such as CSV.")
@@ -61,8 +58,12 @@ class ReviewedTable:
                 f"{path} has {len(self.data.X):,} rows, and a review takes up to {MOST_ROWS:,}. "
                 "Review a part, and tag the rest with `jointlabel predict`."
             )
-        if not labels and match_columns([_NEW_COLUMN], layout.columns) != [None]:
-            raise ValueError(f"{path} has a column {_NEW_COLUMN!r}. Add --labels {_NEW_COLUMN}.")
+        if not layout.label_columns:
+            # Left among the features, a column of tags would give the model its answers.
+            for place in match_columns([_NEW_COLUMN, "labels"], layout.columns):
+                if place is not None:
+                    name = layout.columns[place]
+                    raise ValueError(f"{path} has a column {name!r}. Add --labels {name}.")
         self.row_names: list[int] = np.asarray(self.data.row_numbers).tolist()
         saved = saved_rows(path, like=layout, **reading)
         self._saved_columns = set(saved.columns)
@@ -109,7 +110,11 @@ class ReviewedTable:
 
     def rows_for(self, model: Tagger) -> pd.DataFrame:
         """Return the rows as a model that was trained on another file reads them."""
-        return model.read(self.path, self.data.layout.label_columns or False, **self._reading).X
+        data = model.read(self.path, False, **self._reading)
+        places = pd.Index(data.row_numbers).get_indexer(self.row_names)
+        if (places < 0).any():
+            raise ValueError(f"The model does not find the same rows in {self.path} as the review.")
+        return data.X.iloc[places]
 
     def texts(self, number: int) -> dict[str, str]:
         """Return a row's cells, by column."""
@@ -162,6 +167,25 @@ class ReviewedTable:
     def _searchable(self) -> pd.Series:
         first, *others = (column for _, column in self._texts.items())
         return (first.str.cat(others, sep="\n") if others else first).str.lower()
+
+
+def columns_of_tags(model: Tagger, path: Path, reading: dict[str, Any]) -> list[str]:
+    """List the file's columns that held the tags in a model's training file."""
+    columns = read(path, False, **reading).feature_names
+    trained = model.read(path, False, **reading).layout.label_columns
+    return [columns[place] for place in match_columns(trained, columns) if place is not None]
+
+
+def _read(path: Path, labels: LabelSpec, options: dict[str, Any]) -> Dataset:
+    """Read the label columns that are named, or else those of a labelling tool's file, or none."""
+    try:
+        return read(path, labels or None, **options)
+    except NoTagsError as error:
+        return error.dataset
+    except ValueError:
+        if labels:
+            raise
+        return read(path, False, **options)
 
 
 def _digest(path: Path) -> str:

@@ -34,6 +34,9 @@ export async function resume() {
   const now = card && (await api("open", { row: card.row, route: card.route }));
   if (!now || (!card.opened && now.status !== card.status)) return next();
   if (now.version !== card.version || !listed.every(isKnown)) return show({ ...now, opened: card.opened });
+  await loadTags();
+  card.checked = now.checked;
+  list(ranked(), Math.max(LISTED, listed.length));
   draw();
 }
 
