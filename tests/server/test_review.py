@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import jointlabel as jl
+from jointlabel.data import write_table
 from jointlabel.server.reviewing._queues import Queue
 from jointlabel.server.reviewing._state import Route
 
@@ -197,6 +198,19 @@ def test_columns_of_ones_and_zeros_stay_columns(tmp_path, start_review):
     _, Y = read_export(tab, tmp_path / "export.csv", tab.overview()["labels"])
     nan = np.nan
     np.testing.assert_array_equal(Y, [[1, 0, nan], [nan, 1, nan], [0, 0, nan], [0, 0, 1]])
+
+
+@pytest.mark.parametrize("name", ["lists.jsonl", "lists.parquet", "joined.csv", "joined.xlsx"])
+def test_awkward_names_are_read_back(tmp_path, start_review, name):
+    cells = [["a"], ["b"], None] if name.startswith("lists") else ["a", "b", None]
+    with write_table(tmp_path / name) as write:
+        write(pd.DataFrame({"text": tickets(3)[0], "tags": cells}))
+    tab = Tab(start_review(name))
+    tab.post("tags/add", names=["x, y"])
+    tab.confirm(tab.post("open", row=1), [])
+    tab.confirm(tab.post("open", row=2), ["x, y"])
+    _, Y = read_export(tab, tmp_path / f"export-{name}")
+    np.testing.assert_array_equal(Y[["a", "x, y"]], [[1, np.nan], [0, 0], [0, 1]])
 
 
 def test_a_starting_model_suggests_until_it_is_beaten(tmp_path, start_review):

@@ -1,8 +1,7 @@
 """The columns that a review writes into a copy of the user's file."""
 
-import json
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +11,9 @@ from ._state import DECIDED, Row, Status, Tag
 Columns = dict[str, list[Any]]
 
 
-def tag_columns(rows: list[Row], tags: Mapping[int, Tag], layout: Layout) -> Columns:
+def tag_columns(
+    rows: list[Row], tags: Mapping[int, Tag], layout: Layout, as_lists: bool
+) -> Columns:
     """Return a cell of tags for each row, and a cell of those that it was never checked for."""
     decided = [row.status in DECIDED for row in rows]
     late = {
@@ -22,10 +23,13 @@ def tag_columns(rows: list[Row], tags: Mapping[int, Tag], layout: Layout) -> Col
     unchecked = [
         late[row.checked] - row.on - row.off if row.status in DECIDED else () for row in rows
     ]
-    cells = _cells([*(row.tags for row in rows), *unchecked], tags, layout.tag_separator)
+    sets = [*(row.tags for row in rows), *unchecked]
+    lists = [[tags[number].name for number in sorted(each)] for each in sets]
+    joined = None if as_lists else _joined(lists, tags, layout.tag_separator)
+    cells, no_tags = (lists, []) if joined is None else (joined, NO_TAGS)
     first, *others = layout.label_columns
     pairs = zip(cells, decided, strict=False)
-    columns: Columns = {first: [cell or (NO_TAGS if checked else None) for cell, checked in pairs]}
+    columns: Columns = {first: [cell or (no_tags if checked else None) for cell, checked in pairs]}
     columns |= {name: [None] * len(rows) for name in others}
     return columns | {UNCHECKED_TAGS: [cell or None for cell in cells[len(rows) :]]}
 
@@ -47,12 +51,11 @@ def flag_columns(rows: list[Row], tags: Mapping[int, Tag], layout: Layout) -> Co
     return columns | {tag.name: [flag(row, n) for row in rows] for n, tag in tags.items()}
 
 
-def _cells(sets: list[Collection[int]], tags: Mapping[int, Tag], mark: str | None) -> list[str]:
-    """Join each set's names, or list them as JSON if a reader would split them otherwise."""
-    lists = [[tags[number].name for number in sorted(each)] for each in sets]
+def _joined(lists: list[list[str]], tags: Mapping[int, Tag], mark: str | None) -> list[str] | None:
+    """Join each row's names, or return None if a reader would split them otherwise."""
     cells = join_tags(lists, [tag.name for tag in tags.values()], mark)
     meant = {cell: set(names) for cell, names in zip(cells, lists, strict=True) if cell}
     with suppress(ValueError), warnings.catch_warnings(action="ignore"):
         if list(map(set, read_tags(list(meant)).to_lists())) == list(meant.values()):
             return cells
-    return [json.dumps(names, ensure_ascii=False) if names else "" for names in lists]
+    return None

@@ -67,13 +67,16 @@ class ReviewedTable:
         self.row_names: list[int] = np.asarray(self.data.row_numbers).tolist()
         saved = saved_rows(path, like=layout, **reading)
         self._saved_columns = set(saved.columns)
-        # Nested records, or several lines for one row, have no cell in which to put a row's tags.
+        # Nested records, several lines for one row, and numbered tags leave no cell for names.
         self._is_plain = (
             self._saved_columns.issuperset(layout.columns + layout.label_columns)
             and layout.options.get("merge_by", "none") == "none"
+            and not layout.label_ids
         )
         cells = saved.loc[self.row_names, layout.columns] if self._is_plain else self.data.X
         self._texts = pd.DataFrame({name: column_text(cell) for name, cell in cells.items()})
+        own_tags = (column_text(saved[name]) for name in layout.label_columns if name in saved)
+        self._has_lists = any(column.str.match(r"[\[{]").any() for column in own_tags)
         self._has_flags = bool(layout.label_columns) and layout.tag_separator is None
 
     @property
@@ -152,7 +155,7 @@ class ReviewedTable:
         if self._has_flags:
             added = flag_columns(rows, tags, layout)
         else:
-            added = tag_columns(rows, tags, self.exported_layout([]))
+            added = tag_columns(rows, tags, self.exported_layout([]), self._has_lists)
             if UNCHECKED_TAGS not in self._saved_columns and not any(added[UNCHECKED_TAGS]):
                 del added[UNCHECKED_TAGS]
         added[REVIEW_STATUS] = [str(row.status) for row in rows]
