@@ -84,7 +84,8 @@ def review(
     model : Tagger, optional
         A fitted model, which suggests until one that learnt from the review does better.
     method : str or model, optional
-        What to refit as rows are confirmed. The default is "maxent", or "auto" beyond 1,000 tags.
+        What to refit as rows are confirmed. The default is "maxent", or "shortlist" beyond
+        1,000 tags.
     embed, columns, n_jobs
         As in ``Tagger``.
     database : str or path, optional

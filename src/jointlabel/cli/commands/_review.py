@@ -33,7 +33,9 @@ def command(
     ] = None,
     method: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The method to refit: maxent, or auto for many tags."),
+        typer.Option(
+            metavar="NAME", help="The method to refit: maxent, or shortlist for many tags."
+        ),
     ] = None,
     embed: Embed = None,
     columns: Columns = None,

@@ -188,7 +188,9 @@ class Learner:
     def _new_tagger(self, n_tags: int) -> Tagger:
         tagger = clone(self._template)
         if tagger.estimator is None:
-            tagger.set_params(estimator="maxent" if n_tags <= _MOST_TAGS_FOR_MAXENT else "auto")
+            tagger.set_params(
+                estimator="maxent" if n_tags <= _MOST_TAGS_FOR_MAXENT else "shortlist"
+            )
         return tagger
 
     def _unit_features(self, numbers: list[int]) -> Matrix:
