@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..learners import LinearMap
+from ..runtime import Matrix
 
 # Letter n-grams, a text's edges and the axes of an embedding mean little to a reader.
 _UNREADABLE = re.compile(r": \[ ?\S+ ?\]$|<edge>| embedding \d+$")
@@ -39,18 +42,27 @@ def strongest_features(
     if (linear := label_weights(model)) is None:
         raise ValueError(
             f"This {type(model).__name__} cannot tell which features matter. That takes auto, "
-            "maxent or br, with a linear learner such as the default one."
+            "shortlist, maxent or br, with a linear learner such as the default one."
         )
     columns = linear.columns
     readable = np.flatnonzero([not _UNREADABLE.search(feature_names[i]) for i in columns])
-    columns = columns[readable]
     lines = []
-    for index, label in enumerate(labels):
-        effects = linear.weights[readable, index].astype(float)
+    for label, (places, effects) in zip(labels, _by_label(linear.weights, readable), strict=True):
+        columns = linear.columns[places]
         effects *= 1 if spreads is None else spreads[columns]
         best = np.argsort(-np.abs(effects), kind="stable")[:count]
         lines += [(label, feature_names[columns[i]], effects[i]) for i in best if effects[i]]
     return pd.DataFrame(lines, columns=["label", "feature", "effect"])
+
+
+def _by_label(weights: Matrix, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield, for each label, which of some rows have a weight, and those weights."""
+    if not sparse.issparse(weights):
+        yield from ((rows, column[rows].astype(float)) for column in weights.T)
+        return
+    kept = sparse.csc_array(weights[rows])
+    for start, stop in pairwise(kept.indptr):
+        yield rows[kept.indices[start:stop]], kept.data[start:stop].astype(float)
 
 
 def label_weights(model: Any) -> LinearMap | None:

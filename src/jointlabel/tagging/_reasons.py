@@ -96,7 +96,9 @@ class Explainer:
 
     @cached_property
     def _weights(self) -> LinearMap | None:
-        return None if self.predictor.takes_table else label_weights(self.predictor.model)
+        linear = None if self.predictor.takes_table else label_weights(self.predictor.model)
+        # A shortlist's sparse weights are only a part of what decides.
+        return None if linear is None or sparse.issparse(linear.weights) else linear
 
     def _reasons(self, X: Table, tags_by_row: list[np.ndarray]) -> Iterator[Reasons]:
         """Read effects off the weights, or else ask the model again with each part left out."""
