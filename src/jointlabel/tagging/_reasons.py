@@ -23,6 +23,7 @@ from ._numbers import select_columns
 from ._predictor import Predictor
 
 _REASONS = 3
+_MOST_GENERATED = 50
 _SIMILAR_ROWS = 3
 # Beside a tag's strongest reason, one under this share of it is noise.
 _LEAST_SHARE = 0.2
@@ -115,7 +116,9 @@ class Explainer:
         keeper = _row_keeper(self.predictor.model)
         if self.row_names is None or keeper is None:
             return [[] for _ in range(count_rows(X))]
-        if (nearest := keeper.nearest_rows(self.predictor.transform(X), _SIMILAR_ROWS)) is None:
+        # Rows generated from the tags' names follow the real ones, and are not shown.
+        n_asked = _SIMILAR_ROWS + min(len(self.predictor.model.label_names_), _MOST_GENERATED)
+        if (nearest := keeper.nearest_rows(self.predictor.transform(X), n_asked)) is None:
             return [[] for _ in range(count_rows(X))]
         positions, tags = nearest
         lists = iter(Labels(tags, self.predictor.model.label_names_).to_lists())
@@ -123,8 +126,8 @@ class Explainer:
             [
                 SimilarRow(row=self.row_names[position].item(), labels=labels)
                 for position, labels in zip(line, lists, strict=False)
-                if position >= 0
-            ]
+                if 0 <= position < len(self.row_names)
+            ][:_SIMILAR_ROWS]
             for line in positions
         ]
 
