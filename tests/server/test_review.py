@@ -157,6 +157,8 @@ def test_search_and_bulk_changes_say_nothing_of_other_tags(truth, start_review):
     assert login not in card["ticked"]
     _, tags, cells = session.decisions().cells([*range(30), both[0]])
     np.testing.assert_array_equal(cells.toarray()[-1], np.where(np.equal(tags, login), 0, np.nan))
+    rows, _, cells = session.decisions().complete_cells([*range(30), both[0]])
+    assert (rows, cells.sum()) == (list(range(30)), sum(map(len, truth[:30])))
 
 
 def test_the_doubtful_queue_starts_with_a_planted_slip(tmp_path, start_review):

@@ -13,6 +13,7 @@ from ..storage import load
 from ..tagging import Tagger, as_tagger
 from ._app import reserved_port, run
 from ._guards import Access
+from .reviewing._learning import BY_SIZE
 from .reviewing._opening import open_session
 from .reviewing._routes import review_app
 from .serving._model_file import ModelFile
@@ -99,7 +100,13 @@ def review(
     """
     access, path = Access(host, token, allow_host), user_path(data)
     stored = user_path(database or f"{path}.review.sqlite")
-    template = Tagger(method, embed=embed, columns=columns, n_jobs=n_jobs, random_state=seed)
+    template = Tagger(
+        BY_SIZE if method is None else method,
+        embed=embed,
+        columns=columns,
+        n_jobs=n_jobs,
+        random_state=seed,
+    )
     with reserved_port(host, port) as listener:
         opened = open_session(
             path, stored, template, labels=labels, model=model, seed=seed, **reading

@@ -70,7 +70,8 @@ class Explainer:
     def columns(self, X: Table, sets: sparse.csr_array) -> dict[str, list[Any]]:
         """Give each row's reasons for its tags in ``sets`` (n, L), and its similar rows."""
         row_bytes = 8 * _PARTS_IN_LONG_ROW * sets.shape[1]
-        why, similar = [], []
+        why: list[Reasons] = []
+        similar: list[list[SimilarRow]] = []
         for chunk in row_chunks(count_rows(X), row_bytes, _CHUNK_ROWS):
             why += self._reasons(rows := take_rows(X, chunk), _tags_by_row(sets[chunk]))
             similar += self._similar_rows(rows)
@@ -173,8 +174,8 @@ def _by_removal(
             variants = predictor.transform(table)
         else:
             parts, variants = _without_each_number(predictor, _numbers(predictor, row))
-        marginals = predictor.model.answer(variants, marginals=True).marginals[:, tags]
-        dense = marginals.toarray() if sparse.issparse(marginals) else marginals
+        marginals = predictor.model.answer(variants, marginals=True).marginals
+        dense = sparse.csr_array(marginals)[:, tags].toarray()
         odds = logit(np.clip(dense.astype(float), _MARGIN, 1 - _MARGIN))
         yield parts, odds[0] - odds[1:]
 

@@ -221,7 +221,6 @@ def _plain(state: Row | Tag) -> dict[str, Any]:
 
 
 def _read_row(state: dict[str, Any]) -> Row:
-    typed: dict[str, Any] = {name: frozenset(state[name]) for name in ("on", "off", "accepted")}
-    return Row(
-        **state | typed | {"status": Status(state["status"]), "route": Route(state["route"])}
-    )
+    state = state | {name: frozenset(state[name]) for name in ("on", "off", "accepted")}
+    state["status"], state["route"] = Status(state["status"]), Route(state["route"])
+    return Row(**state)

@@ -12,11 +12,13 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot
 
 from ...data import Dataset, TableFeatures, name_key
+from ...models import MultiLabelModel
 from ...runtime import Matrix
 from ...tagging import Tagger, rank_for_review, rank_for_tag
 from ._state import DECIDED, Route, Row, Tag
 from ._table import ReviewedTable
 
+BY_SIZE = "by size"  # In place of a method: maxent, or shortlist for many tags.
 _FEWEST_ROWS = 5
 # A tag that was added late would be suggested everywhere until some rows are known to lack it.
 _FEWEST_NOES = 5
@@ -48,6 +50,12 @@ class Decisions:
             if (row.status in DECIDED or row.on or row.off)
             and (with_sample or row.route != Route.SAMPLE)
         ]
+
+    def complete_cells(self, numbers: list[int]) -> tuple[list[int], list[int], sparse.csr_array]:
+        """Return ``cells`` with none unknown: the decided rows, and the tags known on them all."""
+        numbers, tags, Y = self.cells([n for n in numbers if self.rows[n].status in DECIDED])
+        kept = np.flatnonzero(~np.isnan(Y.sum(axis=0)))
+        return numbers, [tags[place] for place in kept], Y[:, kept]
 
     def cells(self, numbers: list[int]) -> tuple[list[int], list[int], sparse.csr_array]:
         """Return the rows and tags that can be learnt, and their cells, with NaN where unknown."""
@@ -95,13 +103,13 @@ class Learner:
     ----------
     table : ReviewedTable
     template : Tagger
-        Unfitted. It gives the settings, and the method unless its ``estimator`` is None.
+        Unfitted. It gives the settings, and the method unless its ``estimator`` is ``BY_SIZE``.
     shuffled : ndarray of shape (n_rows,)
         A random order, which breaks ties.
     """
 
     def __init__(self, table: ReviewedTable, template: Tagger, shuffled: np.ndarray) -> None:
-        self._table, self._X, self._shuffled = table, table.data.X, shuffled
+        self._table, self._X, self._shuffled = table, table.X, shuffled
         # The first few decided rows could not tell a text from an identifier.
         surveyed = self._X.iloc[shuffled[:_MOST_SURVEYED_ROWS]]
         self._features = TableFeatures(columns=template.columns).fit(surveyed)
@@ -185,13 +193,13 @@ class Learner:
                 if cosines[place] > 0 and examples.numbers[place] != number:
                     yield examples.numbers[place]
 
+    def _method(self, n_tags: int) -> str | MultiLabelModel:
+        if self._template.estimator != BY_SIZE:
+            return self._template.estimator
+        return "maxent" if n_tags <= _MOST_TAGS_FOR_MAXENT else "shortlist"
+
     def _new_tagger(self, n_tags: int) -> Tagger:
-        tagger = clone(self._template)
-        if tagger.estimator is None:
-            tagger.set_params(
-                estimator="maxent" if n_tags <= _MOST_TAGS_FOR_MAXENT else "shortlist"
-            )
-        return tagger
+        return clone(self._template).set_params(estimator=self._method(n_tags))
 
     def _unit_features(self, numbers: list[int]) -> Matrix:
         return normalize(self._features.transform(self._X.iloc[numbers]))
@@ -200,6 +208,8 @@ class Learner:
         self, decisions: Decisions, with_sample: bool
     ) -> tuple[list[int], list[int], Dataset]:
         numbers, tags, Y = decisions.cells(decisions.said_something(with_sample))
+        if self._method(len(tags)) == "shortlist":
+            numbers, tags, Y = decisions.complete_cells(numbers)
         names = [decisions.tags[tag].name for tag in tags]
         whole = self._table.data
         described = {

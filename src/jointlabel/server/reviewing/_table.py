@@ -53,9 +53,10 @@ class ReviewedTable:
         layout = self.data.layout
         if layout.format != "table":
             raise ValueError(f"{path} holds only numbers. A review needs a table, such as CSV.")
-        if len(self.data.X) > MOST_ROWS:
+        self.X = pd.DataFrame(self.data.X)
+        if len(self.X) > MOST_ROWS:
             raise ValueError(
-                f"{path} has {len(self.data.X):,} rows, and a review takes up to {MOST_ROWS:,}. "
+                f"{path} has {len(self.X):,} rows, and a review takes up to {MOST_ROWS:,}. "
                 "Review a part, and tag the rest with `jointlabel predict`."
             )
         if not layout.label_columns:
@@ -73,7 +74,7 @@ class ReviewedTable:
             and layout.options.get("merge_by", "none") == "none"
             and not layout.label_ids
         )
-        cells = saved.loc[self.row_names, layout.columns] if self._is_plain else self.data.X
+        cells = saved.loc[self.row_names, layout.columns] if self._is_plain else self.X
         self._texts = pd.DataFrame({name: column_text(cell) for name, cell in cells.items()})
         own_tags = (column_text(saved[name]) for name in layout.label_columns if name in saved)
         self._has_lists = any(column.str.match(r"[\[{]").any() for column in own_tags)
@@ -101,9 +102,9 @@ class ReviewedTable:
     def given(self) -> tuple[dict[int, Row], list[str]]:
         """Return the rows that the file has tagged, and the names of their tags."""
         tagged = self.data.tagged() if self.data.label_names else None
-        if tagged is None or not len(tagged.row_numbers):
+        if tagged is None or not len(tagged.row_numbers) or (labels := tagged.labels) is None:
             return {}, list(self.data.label_names)
-        labels, places = tagged.labels, {name: n for n, name in enumerate(self.row_names)}
+        places = {name: number for number, name in enumerate(self.row_names)}
         on, unknown, rows = labels.on.tolil().rows, labels.unknown.tolil().rows, {}
         for name, has, gaps in zip(tagged.row_numbers, on, unknown, strict=True):
             checked = min(gaps, default=labels.n_labels)
@@ -117,7 +118,7 @@ class ReviewedTable:
         places = pd.Index(data.row_numbers).get_indexer(self.row_names)
         if (places < 0).any():
             raise ValueError(f"The model does not find the same rows in {self.path} as the review.")
-        return data.X.iloc[places]
+        return pd.DataFrame(data.X).iloc[places]
 
     def texts(self, number: int) -> dict[str, str]:
         """Return a row's cells, by column."""
@@ -164,7 +165,7 @@ class ReviewedTable:
             add_columns(self.path, output, table, like=layout, replace=True, **self._reading)
             return
         with write_table(output) as write:
-            write(pd.concat([self.data.X.set_axis(table.index), table], axis=1))
+            write(pd.concat([self.X.set_axis(table.index), table], axis=1))
 
     @cached_property
     def _searchable(self) -> pd.Series:

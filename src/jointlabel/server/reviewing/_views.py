@@ -158,7 +158,7 @@ def _opinions(
             tags = frozenset(tag for tag in map(current, record[names]) if tag is not None)
             shown = tags if row.status in DECIDED else row.correct(tags)
             sets.setdefault(shown, record[chance] if shown == tags else None)
-    likely: dict[int | None, float] = {}
+    likely: dict[int | None, float | None] = {}
     for place in range(1, _LIKELY_TAGS + 1):
         likely.setdefault(
             current(record.get(f"top_{place}")), record.get(f"top_{place}_probability")

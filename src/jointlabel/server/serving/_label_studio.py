@@ -83,7 +83,7 @@ def predictions(
             next(({columns[0]: data[key]} for key in keys if key in data), data) for data in tasks
         ]
     top = min(_RANKED_TAGS, len(tagger.label_names_)) if any(c.most for c in controls) else 0
-    found = []
+    found: list[dict[str, Any]] = []
     for record in tagger.tag_records(as_table(tasks, columns), top=top):
         ranks = {record[f"top_{place}"]: place for place in range(1, top + 1)}
         tags = sorted(record["predicted_labels"], key=lambda tag: ranks.get(tag, top + 1))
@@ -109,7 +109,7 @@ def _match_choices(control: Element, tags: list[str]) -> dict[str, list[str]]:
         for name in {_key(values[-1]), _key(path[-1])}:
             by_name[name] = None if name in by_name else path  # Two branches may share a name.
     paths = by_name | by_path
-    return {tag: path for tag in tags if (path := paths.get(_key(tag)))}
+    return {tag: found for tag in tags if (found := paths.get(_key(tag)))}
 
 
 def _key(name: str) -> str:
