@@ -242,7 +242,7 @@ SCHEMA = [
     Stored("models.shortlist.Shortlist",
            "size C label_descriptions embed columns objective n_jobs random_state features_ "
            "_scaling _judge _retriever"),
-    Stored("models.shortlist.Cases", "n_leaders empty first later outside"),
+    Stored("models.shortlist.Cases", "n_leaders empty first later outside", later={"peak": None}),
     Stored("models.shortlist.Judge", "reranker cases"),
     Stored("models.shortlist.NameIndex", "terms shares rarity lead_words n_keys key_labels"),
     Stored("models.shortlist.Retriever",
