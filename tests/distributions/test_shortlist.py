@@ -19,7 +19,10 @@ def shortlisted(rng, n_rows, n_labels, size, rate=0.3):
     for case in range(n_leaders):
         logits[:, case, case], logits[:, case + 1 :, case] = np.inf, -np.inf
     rates = rng.uniform(0.1, 1, size=(n_rows, n_leaders + 1)) * rate
-    log_weights = np.log(rng.dirichlet(np.ones(n_leaders + 2), size=n_rows))
+    if n_leaders and rng.random() < 0.7:  # One set of the first case gets a case of its own.
+        alone = np.where(logits[:, :1] > rng.normal(size=size), np.inf, -np.inf)
+        logits, rates = np.hstack([alone, logits]), np.pad(rates, ((0, 0), (1, 0)))
+    log_weights = np.log(rng.dirichlet(np.ones(rates.shape[1] + 1), size=n_rows))
     shares = rng.uniform(0.1, 1, size=n_labels)
     return Shortlisted(labels, logits, rates, log_weights, shares, np.argsort(-shares))
 

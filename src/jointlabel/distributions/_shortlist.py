@@ -1,8 +1,9 @@
 """A distribution over very many labels, of which each row has a few likely ones."""
 
 import copy
+from collections.abc import Hashable
 from functools import lru_cache
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -25,9 +26,10 @@ _N_CELL_COPIES = 12
 class Shortlisted(LabelDistribution):
     """A mixture of C cases in which labels are independent, and the empty set.
 
-    The cases must not overlap: each makes some shortlisted labels certain, and only the last may
-    lack one that is certainly on. That one is taken given that some label is on. In case c, label l
-    outside the row's shortlist is on with probability ``1 - exp(-rates[c] * shares[l])``.
+    The cases must not overlap, except that the first may be a single set out of another. Each makes
+    some shortlisted labels certain, and only the last may lack one that is certainly on. That one
+    is taken given that some label is on. In case c, label l outside the row's shortlist is on with
+    probability ``1 - exp(-rates[c] * shares[l])``.
 
     A query lists the shortlist, the labels that it or the rules name, and the likeliest others. A
     few stand-ins carry the probability of the rest. Up to 256 labels, all are listed. Beyond that,
@@ -200,7 +202,7 @@ class Shortlisted(LabelDistribution):
         counts |= self.limits is not None or low > 1 or high < self.n_labels
         n_stand_ins = _N_STAND_INS if counts else 1
         n_unnamed = columns.shape[1] - len(named) + n_stand_ins + 1
-        rules = None if self.rules is None else _rules_on_listing(self.rules, n_unnamed)
+        rules = self.rules and _rules_on_listing(cast(Hashable, self.rules), n_unnamed)
         return self._listing(columns, rules, n_stand_ins)
 
     def _likeliest_open(self, count: int) -> np.ndarray:
@@ -225,7 +227,7 @@ class Shortlisted(LabelDistribution):
         if n_stand_ins:
             rest = np.maximum(self.shares.sum() - shares.sum(axis=1), 0.0)
             off = np.zeros(len(self))
-            if known is not None:
+            if self.known is not None and known is not None:
                 off = np.array([self.shares[cells == 0].sum() for cells in self.known])
                 off = np.clip(off - (shares * (known == 0)).sum(axis=1), 0.0, rest)
                 off = np.where((self.known < 0).sum(axis=1) > (known < 0).sum(axis=1), off, rest)

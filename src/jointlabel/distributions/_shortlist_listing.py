@@ -11,7 +11,7 @@ from ._mixture import Mixture
 
 
 class Listing(LabelDistribution):
-    """A mixture of cases that do not overlap, over W columns, within ``scope``.
+    """A mixture of cases as in ``Shortlisted``, over W columns, within ``scope``.
 
     ``columns`` (n, W) gives each column's label among ``n_all``. Where it is -1, the column stands
     in for unlisted labels: it takes its share of the probability, and is never part of an answer.
@@ -42,7 +42,7 @@ class Listing(LabelDistribution):
 
     def widen(self, cells: Matrix) -> sparse.csr_array:
         """Return the listed columns of cells (n, W) in their places among all the labels."""
-        values = cells.toarray() if sparse.issparse(cells) else cells
+        values = cells if isinstance(cells, np.ndarray) else cells.toarray()
         rows, slots = np.nonzero((values != 0) & (self.columns >= 0))
         places = (rows.astype(np.int32), self.columns[rows, slots].astype(np.int32))
         return sparse.csr_array((values[rows, slots], places), shape=(len(self), self.n_all))
@@ -73,6 +73,10 @@ class Listing(LabelDistribution):
         lists = [case.best_sets(k) for case in mixture.components]
         sets, scores = (np.concatenate(part, axis=1) for part in zip(*lists, strict=True))
         scores += np.repeat(mixture.log_weights + log_listed[:, None], k, axis=1)
+        # The first case's best set may be in another case too.
+        is_first = (sets == sets[:, :1]).all(axis=2)
+        scores[is_first] = -np.inf
+        scores[:, 0] = mixture.score_sets(sets[:, :1])[:, 0] + log_listed
         best = np.arange(len(self))[:, None], largest(scores, k)
         return sets[best], scores[best]
 

@@ -105,7 +105,8 @@ class TopicFeatures(TableFeatures):
 
     def transform_names(self, names: list[str]) -> sparse.csr_array:
         """Return the features of rows with a name in each text column, and 0 for other columns."""
-        column, blocks = pd.Series(names, dtype=object), []
+        column = pd.Series(names, dtype=object)
+        blocks: list[sparse.csr_array] = []
         for encoder in self._encoders.values():
             if isinstance(encoder, TextEncoder):
                 blocks += map(compact, self._blocks(column, encoder))

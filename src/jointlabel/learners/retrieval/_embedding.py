@@ -178,7 +178,7 @@ def _embed(X: Parts, vectors: np.ndarray) -> np.ndarray:
 
 
 @kernel(fastmath={"contract", "reassoc"})
-def _dot(first: np.ndarray, row: int, second: np.ndarray, other: int) -> float:
+def _dot(first: np.ndarray, row: int, second: np.ndarray, other: int) -> np.float32:
     total = np.float32(0.0)
     for axis in range(first.shape[1]):
         total += first[row, axis] * second[other, axis]

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
+from ._peak import fit_peak, split_peak
 from ._retriever import Retriever
 
 N_LEADERS = 5
@@ -61,13 +62,17 @@ class Ranked(NamedTuple):
 
 @dataclass(eq=False)
 class Cases:
-    """The coefficients of the empty set, the first label, the later labels and those outside."""
+    """The coefficients of the empty set, the first label, the later labels and those outside.
+
+    ``peak`` splits the likeliest set off the first case, as a case of its own.
+    """
 
     n_leaders: int
     empty: np.ndarray
     first: np.ndarray
     later: np.ndarray
     outside: np.ndarray
+    peak: np.ndarray | None = None
 
     @classmethod
     def fit(cls, ranked: Ranked, truth: np.ndarray, n_outside: np.ndarray | None) -> "Cases":
@@ -85,9 +90,13 @@ class Cases:
         )
         kept, cases = kept[:_FIT_ROWS], cases[:_FIT_ROWS]
         counts = None if n_outside is None else n_outside[kept]
-        return cls(
-            n_leaders, empty, first, *_fit_later(ranked.take(kept), cases, truth[kept], counts)
-        )
+        ranked, truth = ranked.take(kept), truth[kept]
+        fitted = cls(n_leaders, empty, first, *_fit_later(ranked, cases, truth, counts))
+        if n_leaders and (led := cases == 0).any():
+            logits, expected, _ = fitted.apply(ranked.take(led))
+            seen = np.zeros(led.sum()) if counts is None else counts[led]
+            fitted.peak = fit_peak(logits[:, 0], expected[:, 0], truth[led], seen)
+        return fitted
 
     def apply(self, ranked: Ranked) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the log-odds (n, C, K), outside counts (n, C) and log-weights (n, C + 1)."""
@@ -106,7 +115,14 @@ class Cases:
         asked = np.column_stack([empty, _first_terms(ranked.logits, self.n_leaders) @ self.first])
         reached = np.pad(log_expit(-asked).cumsum(axis=1), ((0, 0), (1, 0)))
         log_weights = reached + np.pad(log_expit(asked), ((0, 0), (0, 1)))
-        return logits, counts, np.roll(log_weights, -1, axis=1)
+        log_weights = np.roll(log_weights, -1, axis=1)
+        if self.peak is None:
+            return logits, counts, log_weights
+        alone = np.where(logits[:, :1] > 0, np.inf, -np.inf)
+        share, logits[:, 0], counts[:, 0] = split_peak(logits[:, 0], counts[:, 0], self.peak)
+        split = log_weights[:, :1] + np.log(np.column_stack([share, 1 - share]))
+        counts = np.pad(counts, ((0, 0), (1, 0)))
+        return np.hstack([alone, logits]), counts, np.hstack([split, log_weights[:, 1:]])
 
 
 def _row_terms(logits: np.ndarray) -> np.ndarray:
@@ -122,7 +138,7 @@ def _first_terms(logits: np.ndarray, n_leaders: int) -> np.ndarray:
     through = chances.cumsum(axis=1)[:, :n_leaders]
     after = np.log(np.maximum(chances.sum(axis=1, keepdims=True) - through, 0) + 0.02)
     before = through - chances[:, :n_leaders]
-    terms = [own, 1.0, expit(own), after, before, np.arange(n_leaders) > 0]
+    terms = [own, np.ones(1), expit(own), after, before, np.arange(n_leaders) > 0]
     return np.stack(np.broadcast_arrays(*terms), axis=2)
 
 
@@ -198,4 +214,6 @@ def _fit_later(
 
     found = minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B", tol=1e-7)
     later, outside = np.split(start + basis @ found.x, [n_terms])
+    if n_outside is None:
+        outside[0] = -_MAX_LOGIT
     return later, outside

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import ClassVar
+from functools import partial
+from typing import ClassVar, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn import config_context
 
 from ...data import TopicFeatures
 from ...distributions import LabelDistribution
@@ -133,16 +135,19 @@ class Shortlist(HoldsOutRows):
         self._scaling = Scaling.fit(X) if self.features_ is None else None
         numbers, Y = self._numbers(X), compact(Y)
         names = describe(self.label_names_, self._descriptions()) if self._reads_text() else []
-        texts, index = [], None
+        texts: list[str] = []
+        index = None
         name_features = compact(sparse.csr_array((Y.shape[1], numbers.shape[1])))
         offered = is_used = Y.sum(axis=0) > 0
-        if any(names):
+        if self.features_ is not None and any(names):
             texts = self.features_.texts(X)
             index = NameIndex.fit(names, texts)
             name_features = unit_rows(self.features_.transform_names(names))
             offered = is_used | np.array(list(map(bool, names)))
         [seed] = draw_seeds(self.random_state, 1)
-        settings = {"size": self.size, "C": self.C, "seed": seed, "n_jobs": self.n_jobs}
+        fit_retriever = partial(
+            Retriever.fit, size=self.size, C=self.C, seed=seed, n_jobs=self.n_jobs
+        )
 
         def fit_fold(train: np.ndarray) -> Retriever:
             # The labels that only held-out rows have stand for those that new rows will bring. A
@@ -150,13 +155,13 @@ class Shortlist(HoldsOutRows):
             lost = np.flatnonzero(is_used & (Y[train].sum(axis=0) == 0))
             own = offered.copy()
             own[np.random.default_rng(seed).permutation(lost)[(offered & ~is_used).sum() :]] = False
-            return Retriever.fit(numbers[train], Y[train], name_features, index, own, **settings)
+            return fit_retriever(numbers[train], Y[train], name_features, index, own)
 
         splits = _folds(Y.shape[0], groups, seed)
         folds = [(test, fit_fold(train)) for train, test in splits]
         self._judge, held_out = Judge.fit(folds, numbers, texts, Y, groups, seed, self.n_jobs)
         del folds
-        self._retriever = Retriever.fit(numbers, Y, name_features, index, offered, **settings)
+        self._retriever = fit_retriever(numbers, Y, name_features, index, offered)
         return held_out if Y.shape[0] >= _FEWEST_ROWS else []
 
     def _joint(self, X: Rows) -> LabelDistribution:
@@ -165,13 +170,16 @@ class Shortlist(HoldsOutRows):
     def _ranked(self, X: Rows) -> Iterator[Ranked]:
         for part in row_chunks(count_rows(X), self._row_bytes()) or [slice(0, 0)]:
             rows = take_rows(X, part)
-            texts = [] if self._retriever.names is None else self.features_.texts(rows)
+            reader = None if self._retriever.names is None else self.features_
+            texts = [] if reader is None else reader.texts(rows)
             yield self._judge.rank(self._retriever, self._numbers(rows), texts)
 
     def _numbers(self, X: Rows) -> sparse.csr_array:
-        if self._scaling is not None:
-            return self._scaling.transform(X)
-        return unit_rows(self.features_.transform(X))
+        if self.features_ is not None:
+            # Under scikit-learn's setting of pandas output, sparse features would be an error.
+            with config_context(transform_output="default"):
+                return unit_rows(self.features_.transform(X))
+        return cast(Scaling, self._scaling).transform(X)
 
     def _descriptions(self) -> dict[str, str]:
         given = {} if self.label_descriptions is None else self.label_descriptions
