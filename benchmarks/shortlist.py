@@ -26,7 +26,7 @@ from jointlabel.learners.retrieval import gather, scatter
 from ._common import RESULTS, publish, reference_folds, table
 
 TOP = 20
-SCALES = [(25_000, 5000), (50_000, 5000), (100_000, 5000), (100_000, 50_000), (100_000, 500_000)]
+SCALES = [(40_000, 5000), (100_000, 5000), (100_000, 500_000)]
 
 
 def timed(function, *arguments, **options):
