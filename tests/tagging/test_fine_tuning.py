@@ -59,6 +59,7 @@ def test_a_tagger_learns_from_text_other_columns_and_unknown_cells(encoder, tmp_
     new, truth = generate(100, seed=1)
     assert tagger.evaluate(new, truth)["exact_match"] > 0.9
     assert tagger.held_out_["source"] == "method"
+    assert "card" in tagger.explain(top=1).feature[0]
     for copy in (jl.load(tmp_path / "model"), pickle.loads(pickle.dumps(tagger))):
         pd.testing.assert_frame_equal(copy.tag(new.iloc[:, ::-1]), tagger.tag(new))
 

@@ -53,7 +53,7 @@ def tune_thresholds(probabilities: Matrix, truth: "Rows | Labels") -> dict[str, 
     micro = best(2 * above(hits.sum(axis=0)) / (above(predicted.sum(axis=0)) + n_true.sum()))
     seen = np.flatnonzero(n_true)
     blocks = np.array_split(seen, -(-len(seen) // _LABELS_AT_ONCE))
-    prior = _PRIOR_ROWS * sum(f1_curves(block).sum(axis=0) for block in blocks) / len(seen)
+    prior = _PRIOR_ROWS * np.sum([f1_curves(block).sum(axis=0) for block in blocks], 0) / len(seen)
     macro = np.full(n_labels, best(prior))
     for block in blocks:
         macro[block] = [best(curve) for curve in n_true[block, None] * f1_curves(block) + prior]
@@ -63,7 +63,7 @@ def tune_thresholds(probabilities: Matrix, truth: "Rows | Labels") -> dict[str, 
 def _known_cells(probabilities: Matrix, truth: Labels) -> tuple[np.ndarray, ...]:
     """Return the label, probability and outcome of each cell that has all three."""
     if sparse.issparse(probabilities):
-        stored = probabilities.tocoo()
+        stored = sparse.coo_array(probabilities)
         labels, chances = stored.col, stored.data
         outcomes = truth.matrix[stored.row, labels] if stored.nnz else np.empty(0)
     else:

@@ -4,6 +4,7 @@ import difflib
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -38,7 +39,7 @@ class Thresholds:
 
     def __call__(self, joint: LabelDistribution) -> sparse.csr_array:
         """Return the 0/1 sets (n, L). Each is one that ``joint`` allows."""
-        marginals = joint.answer(marginals=True).marginals
+        marginals = cast(Matrix, joint.answer(marginals=True).marginals)
         sets = self.cut(marginals)
         unsettled = np.arange(len(joint))
         if not np.isnan(self.values).any():
@@ -59,7 +60,7 @@ class Thresholds:
 
     def _settle(self, joint: LabelDistribution, marginals: Matrix) -> sparse.csr_array:
         """Answer rows that have labels without a threshold, or whose cut set is impossible."""
-        margins = (marginals.toarray() if sparse.issparse(marginals) else marginals) - self.values
+        margins = sparse.csr_array(marginals).toarray() - self.values
         cells = np.where(np.isnan(margins), -1, margins > 0).astype(np.int8)
         _make_possible(joint, cells, np.abs(margins))
         if (cells >= 0).all():

@@ -1,6 +1,7 @@
 """Tuning thresholds on held-out rows, while keeping those rows fit to score the result."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -42,7 +43,9 @@ def tune_held_out(
         return None, None
     rows = np.concatenate([rows for rows, _ in parts])
     found = [
-        part.answer(marginals=True).marginals if isinstance(part, LabelDistribution) else part
+        cast(Matrix, part.answer(marginals=True).marginals)
+        if isinstance(part, LabelDistribution)
+        else part
         for _, part in parts
     ]
     is_sparse = any(map(sparse.issparse, found))

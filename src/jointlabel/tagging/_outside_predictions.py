@@ -100,9 +100,8 @@ def read_predictions(path: str | os.PathLike[str], dataset: Dataset) -> Predicti
     if by_label:
         probabilities = np.column_stack([_shares(path, table[name]) for name in by_label.values()])
         names = list(by_label)
-    if tags is None:
         sets = Labels(sparse.csr_array(probabilities > 0.5, dtype=np.float32), names)
-    else:
+    if tags is not None:
         sets = _read_tags(path, table[tags], names, dataset)
     if probabilities is not None:
         probabilities = np.pad(probabilities, [(0, 0), (0, sets.n_labels - len(names))])
@@ -114,8 +113,8 @@ def read_predictions(path: str | os.PathLike[str], dataset: Dataset) -> Predicti
 
     order = _row_order(path, table, dataset)
     truth = dataset.known_tags
-    comparable = truth is not None and tags != _TAGS and truth.shape == sets.shape
-    if comparable and not (truth.on != sets[order].on).nnz:
+    comparable = tags != _TAGS and sets.n_labels == len(dataset.label_names)
+    if comparable and truth is not None and not (truth.on != sets[order].on).nnz:
         warnings.warn(
             f"Every prediction in {path} equals the truth. If the file also holds the true "
             f"tags, name the predictions {_TAGS!r} or {_PREFIX + 'NAME'!r}.",

@@ -1,6 +1,6 @@
 """A sentence encoder under one linear layer, as a PyTorch module."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -63,7 +63,7 @@ class Network(torch.nn.Module):
         from_text = self.embed_all(rows.texts) @ weights[:, : self.width].T.astype(float)
         return from_text + rows.others @ weights[:, self.width :].T + bias
 
-    def embed(self, texts: Sequence[str]) -> torch.Tensor:
+    def embed(self, texts: np.ndarray) -> torch.Tensor:
         """Return a few texts' vectors, scaled so that their entries have a mean square of 1."""
         tokens = batch_to_device(self._tokenise(texts), self.encoder.device)
         vectors = self.encoder(tokens)["sentence_embedding"].float()
@@ -90,7 +90,7 @@ class Network(torch.nn.Module):
     def _head_arrays(self) -> tuple[np.ndarray, np.ndarray]:
         return self.head.weight.detach().cpu().numpy(), self.head.bias.detach().cpu().numpy()
 
-    def _tokenise(self, texts: Sequence[str]) -> dict[str, torch.Tensor]:
+    def _tokenise(self, texts: np.ndarray) -> dict[str, torch.Tensor]:
         encoder = self.encoder
         limit = _CHARACTERS_A_TOKEN * encoder.max_seq_length
         prompt = encoder.prompts.get(encoder.default_prompt_name)

@@ -87,12 +87,12 @@ class FineTuned(HoldsOutRows):
         weights = self._logit_joint.blend.weights.mean(axis=1).clip(1e-9)
         return dict(zip(("network", "linear"), (weights / weights.sum()).tolist(), strict=True))
 
-    def label_weights(self) -> LinearMap:
+    def label_weights(self) -> LinearMap | None:
         """Give the log odds of the blend's linear model. The network has no such weights."""
-        return self._bank.linear_map
+        return self._bank.linear_map()
 
     def _fit(
-        self, X: Rows, Y: sparse.csr_array, sample_weight: None, groups: Groups = None
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
     ) -> HeldOut:
         deadline = math.inf
         if self.time_budget is not None:

@@ -82,7 +82,11 @@ class FromProbabilities(HoldsOutRows):
         return super()._check_and_fit(X, y, sample_weight, groups)
 
     def _fit(
-        self, X: Matrix, Y: sparse.csr_array, sample_weight: None, groups: Groups = None
+        self,
+        X: Matrix,
+        Y: sparse.csr_array,
+        sample_weight: np.ndarray | None,
+        groups: Groups = None,
     ) -> HeldOut:
         if X.shape[1] != Y.shape[1]:
             raise ValueError(
@@ -129,7 +133,7 @@ class FromProbabilities(HoldsOutRows):
         return self._logit_joint(self._logits(X))
 
     def _logits(self, X: Matrix) -> np.ndarray:
-        chances = np.asarray(X.toarray() if sparse.issparse(X) else X, float)
+        chances = (X if isinstance(X, np.ndarray) else X.toarray()).astype(float)
         if len(outside := np.argwhere(np.abs(chances - 0.5) > 0.5 + 1e-6)):
             row, label = outside[0]
             raise ValueError(

@@ -83,7 +83,8 @@ class LogitJoint:
         slack = min(_SLACKS, key=loss)
         parts = [(test, _tilt(prior, scores, slack)) for test, scores, prior in trials]
         results = [confidence_and_correctness(joint, Labels(Y[rows])) for rows, joint in parts]
-        calibration = Calibration.fit(*map(np.concatenate, zip(*results, strict=True)))
+        confidence, correct = map(np.concatenate, zip(*results, strict=True))
+        calibration = Calibration.fit(confidence, correct)
         all_rows = np.arange(n_rows)
         fitted = cls(blend_of(all_rows, by_label), prior_of(all_rows), slack, calibration)
         return fitted, [(rows, calibration.apply(joint)) for rows, joint in parts]

@@ -65,7 +65,7 @@ class TunedThresholds(MultiLabelModel):
         return tags
 
     def _fit(
-        self, X: Rows, Y: sparse.csr_array, sample_weight: None, groups: Groups = None
+        self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
     ) -> None:
         check_choice("metric", self.metric, F1_OBJECTIVES)
         if not hasattr(self.estimator, "predict_proba"):
@@ -118,6 +118,8 @@ def held_out_probabilities(
     return probabilities, truth[np.concatenate([rows for rows, _ in folds])]
 
 
-def _label_columns(probabilities: np.ndarray, n_labels: int) -> np.ndarray:
+def _label_columns(probabilities: np.ndarray | None, n_labels: int) -> np.ndarray:
     """Drop the "off" column that scikit-learn adds when there is a single label."""
+    if probabilities is None:
+        raise ValueError("Thresholds need probabilities, and this model gives none.")
     return probabilities[:, -1:] if n_labels == 1 else probabilities
