@@ -35,7 +35,6 @@ def test_what_counts_as_a_break(current, kept):
     assert (broken_promises(["f(a, b=1, *, d=3)"], [current]) == []) == kept
 
 
-@pytest.mark.xfail(reason="The reference is rewritten once the new commands are in.", strict=False)
 def test_the_command_reference_is_current():
     assert command_page() == COMMAND_PAGE.read_text("utf-8")
 

@@ -5,13 +5,16 @@ each recipe that no format has a file for. Until a format is released, delete it
 write it afresh.
 """
 
+from contextlib import chdir
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.naive_bayes import GaussianNB
@@ -26,11 +29,14 @@ from jointlabel.models import METHODS
 from jointlabel.storage._schema import FORMAT_VERSION
 from jointlabel.tagging import as_tagger
 from tests.storage.examples import answers, build, numbers, table
+from tests.tagging.tiny_encoder import build_encoder
 
 FIXTURES = Path(__file__).parent / "fixtures"
 # Enough for auto to grow its trees.
 N_ROWS = 130
 RULES = {"implies": {"refund": "billing"}, "cardinality": (1, 2)}
+NO_LOGIN = np.tile([np.nan, 0, np.nan], (4, 1))
+NO_LOGIN_OF_FOUR = np.tile([np.nan, 0, np.nan, np.nan], (4, 1))
 EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
@@ -63,6 +69,33 @@ def from_file(make, folder):
     return make().fit(read_table(folder)), table(seed=1, n_rows=12)[0]
 
 
+def on_wide_words(make):
+    """Fit enough sparse weights for them to be stored rounded."""
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((212, 14_000), density=0.03, format="csr", rng=rng)
+    Y = (X[:, :2000] @ rng.normal(size=(2000, 20))) > 2
+    return make().fit(X[12:], Y[12:]), X[:2].toarray()
+
+
+def on_probabilities(make):
+    X, Y = numbers(n_rows=N_ROWS)
+    return make().fit(expit(X[:, :3]), Y), expit(numbers(seed=1, n_rows=12)[0][:, :3])
+
+
+def with_odd_rows(make):
+    """Fit a table, and add new rows that need review for a reason."""
+    model, X = make().fit(*table(n_rows=N_ROWS)), table(seed=1, n_rows=12)[0]
+    X.loc[:1, "text"], X.loc[2, "amount"] = ["", "zzyx qwrtp vvkk"], 1e9
+    return model, X
+
+
+def fine_tuned():
+    """Fine-tune a tiny encoder, whose folder is gone by the time that the file is opened."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        tagger = jl.Tagger(fine_tune=build_encoder("encoder"), columns={"text": "text"})
+        return on_table(lambda: tagger)
+
+
 def frozen(model):
     return FrozenEstimator(on_numbers(lambda: model)[0])
 
@@ -84,7 +117,6 @@ def joints():
     """Return, by name, a function that gives a distribution of four rows, in each form."""
     rules, logits = jl.Rules(**RULES), numbers()[0][:4, :3]
     constrained = jl.Constrained(build("br"), rules)
-    known = np.tile([np.nan, 0, np.nan], (4, 1))
     makers = {
         name: partial(joint_of, build(name))
         for name in ("maxent", "maxent-poisson", "br", "pcc", "mecc", "lp", "crf", "mc", "cbm")
@@ -95,7 +127,7 @@ def joints():
         "outside-chain": partial(joint_of, build("pcc", estimator=GaussianNB())),
         "calibrated": partial(joint_of, jl.Calibrated(constrained)),
         "ruled": partial(joint_of, constrained),
-        "conditioned": lambda: joint_of(constrained).condition(known),
+        "conditioned": lambda: joint_of(constrained).condition(NO_LOGIN),
         "count-limited": lambda: CountLimited(Independent(logits), np.tile([2, 2], (4, 1))),
         "non-empty": partial(NonEmpty, logits),
         "moments": lambda: jl.maxent_joint(1 / (1 + np.exp(logits)), [(0,), (1,), (2,)]),
@@ -125,6 +157,8 @@ def recipes(folder):
     """Return, by name, a function that gives a fitted model and new rows."""
     maxent = partial(build, "maxent")
     scored = partial(search, scoring=jl.make_scorer("log_loss"), cv=jl.IterativeKFold(2))
+    descriptions = {"billing": "invoice or payment", "delivery": "order not arrived"}
+    described = partial(build, "shortlist", size=3, label_descriptions=descriptions)
     found = {name: partial(on_numbers, partial(build, name)) for name in jl.list_methods()}
     found |= {f"joint-{name}": lambda make=make: (make(), []) for name, make in joints().items()}
     return found | {
@@ -149,6 +183,20 @@ def recipes(folder):
         "grid-search-scored": partial(on_numbers, scored),
         "random-search": partial(on_numbers, partial(scored, RandomizedSearchCV, n_iter=2)),
         "helpers": partial(helpers, folder),
+        # What format 2 added.
+        "tagger-guarded": partial(with_odd_rows, jl.Tagger),
+        "tagger-macro-f1": partial(
+            with_odd_rows, lambda: jl.Tagger("maxent", objective="macro_f1")
+        ),
+        "shortlist-described": partial(on_table, described),
+        "joint-shortlisted": lambda: (
+            joint_of(described(), on_table).condition(NO_LOGIN_OF_FOUR),
+            [],
+        ),
+        "maxent-rounded": partial(on_wide_words, partial(maxent, order=1, slack=0.1)),
+        "from-probabilities": partial(on_probabilities, jl.FromProbabilities),
+        "fine-tuned": fine_tuned,
+        "frozen-search": partial(on_numbers, lambda: frozen(search(cv=2))),
     }
 
 
@@ -183,6 +231,9 @@ def expected_answers(model, X):
     found = answers(model, X)
     if isinstance(model, jl.Tagger):
         found["tags"] = model.tag(X)["predicted_labels"].to_numpy(str)
+    if getattr(model, "tag_triage_", None) is not None:
+        review = model.tag(X, target_accuracy=0.5, target_precision=0.8)
+        found |= {name: review[name].to_numpy(str) for name in ("review_reason", "sure_labels")}
     if getattr(model, "triage_", None) is not None:
         found["threshold"] = np.array(model.triage_.threshold(0.5))
     return found

@@ -47,6 +47,8 @@ def skip_without_embedder(model):
     "path", sorted(FIXTURES.glob("*/*.jlm")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
 def test_an_old_file_predicts_as_it_did_and_can_be_saved_again(path, tmp_path):
+    if path.stem == "fine-tuned":
+        pytest.importorskip("sentence_transformers", reason="needs the fine-tune extra")
     model = jl.load(path, trusted=TRUSTED)
     if path.stem == "embedding":
         skip_without_embedder(model)

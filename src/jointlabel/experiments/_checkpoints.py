@@ -11,6 +11,7 @@ import warnings
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import joblib
 
@@ -81,7 +82,7 @@ class _ModuleFinder(pickle.Pickler):
         super().__init__(io.BytesIO())
         self.modules: set[str] = set()
 
-    def reducer_override(self, value: object) -> object:
+    def reducer_override(self, value: object) -> Any:
         if inspect.isclass(value) or inspect.isfunction(value):
             self.modules.add(value.__module__)
         return NotImplemented

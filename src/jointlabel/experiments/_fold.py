@@ -170,7 +170,7 @@ def _fit_and_respond(
             groups=fold.train_groups,
             random_state=scoring.seed,
         )
-        chances = ranking.toarray() if sparse.issparse(ranking) else ranking
+        chances = ranking if isinstance(ranking, np.ndarray) else ranking.toarray()
         for name, thresholds in tune_thresholds(*held_out).items():
             sets[name.replace("f1", "thresholds")] = chances > thresholds
         seconds["tuning"] = time.perf_counter() - start

@@ -26,18 +26,20 @@ def build_models(models: Methods, seed: int) -> dict[str, BaseEstimator]:
         models = split_methods(models)
     elif hasattr(models, "fit"):
         models = [models]
-    if not isinstance(models, Mapping):
-        listed, models = list(models), {}
-        for model in listed:
+    named: dict[str, Method] = {}
+    if isinstance(models, Mapping):
+        named = {str(name): model for name, model in models.items()}
+    else:
+        for model in models:
             name = model if isinstance(model, str) else type(model).__name__
-            if name in models:
+            if name in named:
                 raise ValueError(
                     f"{name} is listed twice. Drop one, or in Python name each in a dict."
                 )
-            models[name] = model
-    if not models:
+            named[name] = model
+    if not named:
         raise ValueError("There is nothing to compare. Name at least one method.")
-    return {str(name): _build(model, seed) for name, model in models.items()}
+    return {name: _build(model, seed) for name, model in named.items()}
 
 
 def _build(model: Method, seed: int) -> BaseEstimator:

@@ -170,14 +170,14 @@ def _leaders_first(view: View, metric: str) -> list[Record]:
     return _best_first(view, metric) + unscored
 
 
-def _look(view: View, result: Record) -> dict[str, str]:
+def _look(view: View, result: Record) -> Record:
     """Give a method the same colour and marker in every plot."""
     index = [other["method"] for other in view.results].index(result["method"])
     return {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
 
 
 def _legend(ax: Axes, marks: list[Line2D], names: list[str]) -> None:
-    below = mpl.transforms.offset_copy(ax.transAxes, ax.figure, y=-30, units="points")
+    below = mpl.transforms.offset_copy(ax.transAxes, ax.figure.figure, y=-30, units="points")
     legend = ax.legend(
         marks,
         ["method"] * len(names),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -68,6 +68,7 @@ def build_problems(
     columns: Mapping[str, str] | None,
 ) -> list[Problem]:
     """Read any of the forms of data that ``compare`` takes."""
+    named: list[tuple[str, object]]
     if Y is not None:
         named = [("data", (X, Y))]
     elif isinstance(X, Mapping):
@@ -85,7 +86,7 @@ def build_problems(
         raise ValueError(f"Two data sets are called {max(names, key=names.count)!r}. Rename one.")
     if len(named) > 1 and not (groups is None and _suits_any_data(cv)):
         raise ValueError("groups and listed folds belong to one data set, and there are several.")
-    return [_build(name, data, cv, groups, seed, columns) for name, data in named]
+    return [_build(name, cast(Source, data), cv, groups, seed, columns) for name, data in named]
 
 
 def _is_data(data: object) -> bool:
@@ -105,7 +106,7 @@ def _build(
     columns: Mapping[str, str] | None,
 ) -> Problem:
     dataset, rows = data if isinstance(data, Dataset) else None, check_rows(data, groups, columns)
-    folds, protocol = choose_folds(name, rows, dataset and dataset.split, cv, seed)
+    folds, protocol = choose_folds(name, rows, dataset.split if dataset else None, cv, seed)
     X = rows.X
     is_table = isinstance(X, pd.DataFrame) and (dataset is not None or not _is_all_numbers(X))
     return Problem(name, X, rows.Y, rows.groups, rows.n_copies, folds, protocol, is_table, dataset)

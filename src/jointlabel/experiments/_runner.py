@@ -46,7 +46,12 @@ def run_all(
                     task = Task(problem.name, number, method)
                     if task in done or (problem.name, method) in failed:
                         continue
-                    model, convert = _adapt(given, problem, features)
+                    try:
+                        model, convert = _adapt(given, problem, features)
+                    except ValueError as refusal:
+                        done[task] = {"error": str(refusal)}
+                        failed.add((problem.name, method))
+                        continue
                     if convert not in prepared:
                         prepared[convert] = _cut(
                             problem, train, test, features if convert else None
@@ -73,7 +78,8 @@ def _adapt(
     model: BaseEstimator, problem: Problem, features: BaseEstimator | None
 ) -> tuple[BaseEstimator, bool]:
     """Set a model up as ``train`` would, and tell whether the table must become numbers for it."""
-    if hasattr(model, "for_labels"):
+    # The method that auto would hand over to takes no unknown cells.
+    if hasattr(model, "for_labels") and not problem.Y.unknown.nnz:
         model = model.for_labels(problem.Y.n_labels)
     settings = {"label_descriptions": problem.descriptions}
     takes_table = getattr(model, "takes_table", False) and isinstance(features, TableFeatures)

@@ -42,7 +42,7 @@ def check_rows(
     X, Y = (data.X, data.labels) if isinstance(data, Dataset) else (data[0], Labels.parse(data[1]))
     if Y is None:
         raise ValueError(f"{data!r} has no labels to score against.")
-    X, Y = X.tocsr() if sparse.issparse(X) else X, Labels.parse(Y, Y.label_names)
+    X, Y = take_rows(X, slice(None)) if sparse.issparse(X) else X, Labels.parse(Y, Y.label_names)
     listed = None if groups is None or isinstance(groups, str) else np.asarray(groups)
     for argument, values in (("X", X), ("groups", listed)):
         if values is not None and (n_rows := count_rows(values)) != len(Y):
@@ -81,4 +81,8 @@ def _can_be_screened(X: Rows) -> bool:
     if all(isinstance(row, str) for row in X):
         return True
     first = np.asarray(take_rows(X, [0]))
-    return first.ndim == 2 and first.dtype.kind in "biuf" and len(set(map(len, X))) == 1
+    return (
+        first.ndim == 2
+        and first.dtype.kind in "biuf"
+        and len({np.asarray(row).size for row in X}) == 1
+    )

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from numbers import Integral
+from typing import cast
 
 import numpy as np
 
@@ -55,10 +56,10 @@ def _given_folds(
         return [published]
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(f"cv must be a whole number, a splitter or 'published'; got {cv!r}.")
-    if not hasattr(cv, "split"):
-        return cv
+    if (split := getattr(cv, "split", None)) is None:
+        return cast(Iterable[Split], cv)
     cells = plain_cells(Y)
-    return cv.split(X, cells.toarray() if fits_dense(Y) else cells, groups)
+    return split(X, cells.toarray() if fits_dense(Y) else cells, groups)
 
 
 def _check_folds(name: str, Y: Labels, pairs: Iterable[Split]) -> list[Split]:

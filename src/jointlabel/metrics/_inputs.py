@@ -1,6 +1,6 @@
 """Lining predictions up with the true labels, whatever form each comes in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +77,7 @@ class Truth(NamedTuple):
             raise ValueError(f"{argument} has shape {values.shape}, but Y_true has {expected}.")
         if not (n_more := self.labels.n_labels - width):
             return values
-        if sparse.issparse(values):
+        if not isinstance(values, np.ndarray):
             return sparse.csr_array((values.data, values.indices, values.indptr), self.labels.shape)
         return np.pad(values, [(0, 0), (0, n_more)], constant_values=values.min(initial=0) - 1)
 
@@ -97,7 +97,7 @@ def read_truth(
             )
         used = set()
         for Y in [Y_true, Y_pred] if predicts_names else [Y_true]:
-            if any(not hasattr(row, "__len__") or len(row) for row in Y):
+            if isinstance(Y, Iterable) and any(not isinstance(row, Sized) or len(row) for row in Y):
                 used.update(Labels.parse(Y).label_names)
         new = sorted(used.difference(names or []))
         unseen = [] if names is None else new

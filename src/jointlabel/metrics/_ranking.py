@@ -47,6 +47,11 @@ class Places(NamedTuple):
     above: np.ndarray
     tied: np.ndarray
 
+    @property
+    def rank(self) -> np.ndarray:
+        """The rank from 1, with every tie counted against the cell."""
+        return self.above + self.tied
+
 
 class Ranking:
     """The ranking scores of ``scores`` (n, L). A cell that a sparse matrix omits scores 0."""
@@ -89,7 +94,7 @@ class Ranking:
 
     def ranking_loss(self) -> float:
         """Return the share of (true, false) pairs in the wrong order. A tie is wrong."""
-        rank, rank_among_true = map(sum, self._in_row)
+        rank, rank_among_true = (places.rank for places in self._in_row)
         n_pairs = self.n_true * self.n_false
         misordered = self._row_sums(rank - rank_among_true)
         return self._mean(misordered / np.maximum(n_pairs, 1), n_pairs > 0)
@@ -97,12 +102,12 @@ class Ranking:
     def coverage(self) -> float:
         """Return the rank of each row's last true label."""
         last = np.zeros(self.shape[0])
-        np.maximum.at(last, self.rows, sum(self._in_row[0]))
+        np.maximum.at(last, self.rows, self._in_row[0].rank)
         return self._mean(last)
 
     def average_precision(self) -> float:
         """Return the mean precision at the rank of each true label."""
-        rank, rank_among_true = map(sum, self._in_row)
+        rank, rank_among_true = (places.rank for places in self._in_row)
         return self._mean(self._row_sums(rank_among_true / rank) / np.maximum(self.n_true, 1))
 
     def micro_auc(self) -> float:
