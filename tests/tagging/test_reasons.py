@@ -68,3 +68,12 @@ def test_predict_adds_why(cli, tmp_path):
     cli("predict", tmp_path / "model.jlm", tmp_path / "new.csv", "-o", tmp_path / "o.csv", "--why")
     why = pd.read_csv(tmp_path / "o.csv", keep_default_na=False)["why"]
     assert why.tolist() == ['login: "password"', ""]
+
+
+def test_similar_rows_are_named_by_their_number_in_the_file(tmp_path):
+    texts, tags = tickets(40)
+    cells = ["?", *(";".join(each) or "(none)" for each in tags[1:])]
+    pd.DataFrame({"text": texts, "tags": cells}).to_csv(tmp_path / "tickets.csv", index=False)
+    tagger = jl.Tagger("mlknn", hold_out=False).fit(jl.read(tmp_path / "tickets.csv", "tags"))
+    [record] = tagger.tag_records([texts[7]], why=True)
+    assert record["similar_rows"][0] == {"row": 9, "labels": tags[7]}
