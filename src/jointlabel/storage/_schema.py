@@ -166,7 +166,7 @@ SCHEMA = [
            "solver tol max_steps objective n_jobs random_state _prior _bank _rescaling "
            "_interactions _counter slack_", later={"_vectorised": False}),
     Stored("models.entropy.InteractionMoments", "terms pairs product_bank conditional_banks"),
-    Stored("models.entropy.Rescaling", "slope offsets"),
+    Stored("models.entropy.Rescaling", "slope offsets", later={"competition": 0.0}),
     Stored("models.graphical.ConditionalForests", "parents bank"),
     Stored("models.graphical.Bins", "columns cuts"),
     Stored("models.graphical.CompositeMarginals",
