@@ -221,20 +221,22 @@ def run_one(name, column, folder=None):
     result_path(name, column).write_text(json.dumps({k: float(v) for k, v in scores.items()}))
 
 
-def report(name):
-    columns = []
-    for column in range(len(TABLES[name])):
-        if not result_path(name, column).exists():
+def report(name, run_missing):
+    measured = {}
+    for column, title in enumerate(TABLES[name]):
+        if run_missing and not result_path(name, column).exists():
             command = [sys.executable, "-m", __spec__.name, name, "--column", str(column)]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        columns.append(json.loads(result_path(name, column).read_text()))
+        if result_path(name, column).exists():
+            measured[title] = json.loads(result_path(name, column).read_text())
+    columns = measured.values()
     shown = ("P@1", "fit s", "row ms", "peak GB", "file MB") if name == "scale" else TITLES
     rows = [
         [TITLES[key], *(f"{c[key]:.{DIGITS.get(key, 1)}f}" if key in c else "" for c in columns)]
         for key in shown
         if any(key in column for column in columns)
     ]
-    publish(f"shortlist_{name}", table(["", *TABLES[name]], rows))
+    publish(f"shortlist_{name}", table(["", *measured], rows))
 
 
 def main():
@@ -242,10 +244,11 @@ def main():
     parser.add_argument("tables", nargs="*", default=list(TABLES))
     parser.add_argument("--column", type=int, help="run only this column, in this process")
     parser.add_argument("--keep", help="an empty folder in which to keep that column's model")
+    parser.add_argument("--only-measured", action="store_true", help="run nothing new")
     arguments = parser.parse_args()
     for name in arguments.tables:
         if arguments.column is None:
-            report(name)
+            report(name, not arguments.only_measured)
         else:
             run_one(name, arguments.column, arguments.keep)
 

@@ -1,4 +1,4 @@
-"""A joint on a shortlist of labels for each row, for tens of thousands of labels and more."""
+"""A joint on a shortlist of labels for each row, for very many labels."""
 
 from ._shortlist import Shortlist
 

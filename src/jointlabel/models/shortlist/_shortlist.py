@@ -31,7 +31,7 @@ _MOST_HELD_OUT = 10_000
 
 
 class Shortlist(HoldsOutRows):
-    """A joint on about a hundred labels a row, for up to hundreds of thousands of labels.
+    """A joint on about a hundred labels a row, for problems with very many labels.
 
     A label tree, an embedding, the nearest rows and the labels' names propose each row's shortlist.
     One reranker for all labels, fitted on held-out rows, gives their probabilities. The labels
