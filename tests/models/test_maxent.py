@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import jointlabel as jl
 from jointlabel.distributions import LabelSets
+from jointlabel.models.entropy._rescaling import Rescaling
 from tests.distributions.suite import every_set, listed_probabilities
 
 
@@ -160,3 +161,14 @@ def test_label_weights_give_the_rescaled_moments():
     expected = jl.maxent_joint(moments, [(0,), (1,)], prior=Y, penalty="scaled", slack=model.slack_)
     assert_allclose(model.predict_proba(X), expected.marginals(), atol=1e-4)
     assert jl.MaxEnt(KNeighborsClassifier(), order=1, slack=1).fit(X, Y).label_weights() is None
+
+
+def test_the_rescaling_recovers_a_known_competition():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(-2, 2, (4000, 6))
+    chances = expit(logits - 0.8 * np.log(expit(logits).sum(axis=1, keepdims=True) + 0.05))
+    Y = sparse.csr_array(rng.random(logits.shape) < chances, dtype=float)
+    fitted = Rescaling.fit(logits, Y, None, Y.mean(axis=0), competing=True)
+    assert fitted.competition == pytest.approx(0.8, abs=0.1)
+    assert_allclose(fitted(logits), chances, atol=0.05)
+    assert Rescaling.fit(logits, Y, None, Y.mean(axis=0)).competition == 0

@@ -203,6 +203,8 @@ class MaxEnt(TakesWeights, JointModel):
     def label_weights(self) -> LinearMap | None:
         """Give the labels' log odds, before the joint reconciles them, as a linear function of X.
 
+        On text, the model may also lower all of a row's log odds alike, which this leaves out.
+
         Returns
         -------
         LinearMap, or None if the base learner is not linear

@@ -13,10 +13,15 @@ _PENALTY = 2.0
 
 @dataclass
 class Rescaling:
-    """A map from a bank's logits to probabilities: one slope, and an offset (L,) for each label."""
+    """A map from a bank's logits to probabilities: one slope, and an offset (L,) for each label.
+
+    ``competition`` times the log of the row's summed probabilities is taken off every logit. Each
+    classifier sees one label, and cannot tell that a strong rival makes its own less likely.
+    """
 
     slope: float
     offsets: np.ndarray
+    competition: float = 0.0
 
     @classmethod
     def identity(cls, n_labels: int) -> "Rescaling":
@@ -30,15 +35,18 @@ class Rescaling:
         Y: sparse.csr_array,
         weights: np.ndarray | None,
         frequencies: np.ndarray,
+        *,
+        competing: bool = False,
     ) -> "Rescaling":
-        """Fit three numbers on held-out rows: the slope, and a line in each label's base rate."""
+        """Fit the slope, a line in each label's base rate and any competition to held-out rows."""
         rows = slice(max(1, _MAX_CELLS // Y.shape[1]))
         truth, base = Y[rows].toarray(), logit(np.clip(frequencies, 1e-6, 1 - 1e-6))
         row, label = np.nonzero(~np.isnan(truth))
         truth, raw = truth[row, label], logits[row, label]
         weight = 1.0 if weights is None else weights[row] / weights.mean()
-        design = np.array([raw, base[label], np.ones(len(raw))])
-        unchanged = np.array([1.0, 0.0, 0.0])
+        rivals = -_log_total(logits[rows])[row, 0] * competing
+        design = np.array([raw, base[label], np.ones(len(raw)), rivals])
+        unchanged = np.array([1.0, 0.0, 0.0, 0.0])
 
         def loss(solution: np.ndarray) -> tuple[float, np.ndarray]:
             scores, change = solution @ design, solution - unchanged
@@ -47,8 +55,14 @@ class Rescaling:
             return log_loss + _PENALTY * change @ change / 2, gradient
 
         solution = optimize.minimize(loss, unchanged, jac=True, method="L-BFGS-B").x
-        return cls(float(solution[0]), solution[1] * base + solution[2])
+        return cls(float(solution[0]), solution[1] * base + solution[2], float(solution[3]))
 
     def __call__(self, logits: np.ndarray) -> np.ndarray:
         """Return probabilities (n, L)."""
-        return expit(self.slope * logits + self.offsets)
+        shift = self.competition * _log_total(logits) if self.competition else 0.0
+        return expit(self.slope * logits + self.offsets - shift)
+
+
+def _log_total(logits: np.ndarray) -> np.ndarray:
+    """Return about the log of each row's expected number of labels, shaped (n, 1)."""
+    return np.log(expit(logits).sum(axis=1, keepdims=True) + 0.05)

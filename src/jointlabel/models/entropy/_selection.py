@@ -36,7 +36,7 @@ _PAIR_SIZES = {
 _START = 2
 _NO_PAIRS = 1.0
 # With this many sparse features, as in text, pairs double the time to predict. They are then kept
-# only if they gain two standard errors.
+# only if they gain two standard errors, and labels compete through the rescaling instead.
 _WIDE = 10_000
 
 
@@ -74,7 +74,8 @@ def select_slack(
     rescaling = Rescaling.identity(n_labels)
     trials = _Trials(solver, prior, terms, rescaling(logits), held)
     alone, labels = _descend(trials.loss, label_sizes)
-    fitted = Rescaling.fit(logits, held.Y, held.weights, prior.marginals())
+    wide = isinstance(held.X, sparse.csr_array) and held.X.shape[1] >= _WIDE
+    fitted = Rescaling.fit(logits, held.Y, held.weights, prior.marginals(), competing=wide)
     if np.abs(fitted(logits) - trials.moments).sum() > _LEAST_RESCALING * trials.moments.sum():
         rescaled = _Trials(solver, prior, terms, fitted(logits), held)
         best = _descend(rescaled.loss, label_sizes, label_sizes.index(labels))
@@ -92,7 +93,6 @@ def select_slack(
         paired.start = np.pad(trials.start, ((0, 0), (0, len(interactions))))
     together, pairs = _descend(lambda size: paired.loss(labels, size), pair_sizes)
     gains = trials.row_losses[labels, _NO_PAIRS] - paired.row_losses[labels, pairs]
-    wide = isinstance(held.X, sparse.csr_array) and held.X.shape[1] >= _WIDE
     if alone - together <= (2 * gains.std() / np.sqrt(len(gains)) if wide else 0):
         return SlackChoice(np.full(3, labels), rescaling, interactions[:0], bank)
     # Pairs mean little unless their labels are held too, so the labels may need less slack.
