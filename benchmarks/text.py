@@ -64,7 +64,7 @@ def load(name):
         return parts[0].take(~tested), parts[0].take(tested)
     if name == "tib-sid":
         train, test = (part.take(part.Y.any(axis=1)) for part in parts)
-        return train.take(slice(None, None, 3)), test
+        return train.take(slice(None, None, 9)), test
     return tuple(parts)
 
 
@@ -190,7 +190,7 @@ def time_methods(name, options):
             lambda: peer.predict([spaced(text) for text in texts], k=-1, threshold=0.5),
             lambda tagger=tagger: [tagger.tag(row) for row in singles],
             lambda: [pipeline.predict([text]) for text in texts[: len(singles)]],
-            repeats=5,
+            repeats=3,
         )
         yield (
             name,
@@ -204,7 +204,11 @@ def time_methods(name, options):
 
 
 def speed(options):
-    rows = [row for name in ("goemotions", "tib-sid") for row in time_methods(name, options)]
+    rows = []
+    for name in ("tib-sid", "goemotions"):
+        for row in time_methods(name, options):
+            print(*row, flush=True)
+            rows.append(row)
     batch = ["A file: µs a row", "fastText", "Ratio"]
     return table(["Data", "Method", *batch, "One row: ms", "Pipeline", "Ratio", "File, MB"], rows)
 
