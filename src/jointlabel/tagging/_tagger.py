@@ -337,7 +337,7 @@ class Tagger(MultiLabelModel):
         Parameters
         ----------
         source : str or path
-            A file, or a folder or a pattern such as "new/*.parquet" for many.
+            A file, or a folder or a pattern such as ``new/*.parquet`` for many.
         output : str or path
             Its ending chooses CSV, TSV, Excel, Parquet or JSON Lines. It appears only when whole.
             For many files it is a folder, and a second run writes only those that it lacks.
