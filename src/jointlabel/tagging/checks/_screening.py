@@ -161,7 +161,7 @@ def _warn_of_copies(screened: Screened) -> None:
     listed = f" Copies disagree on their tags in rows {some(disputes, '; ')}." if disputes else ""
     warnings.warn(
         f"{n_copies:,} of the {n_rows:,} rows are copies or near copies (duplicates) of others. "
-        f"A row is never scored by a model that learnt its copy.{listed}",
+        f"The folds made here keep them together.{listed}",
         stacklevel=4,
     )
 
