@@ -150,7 +150,8 @@ def test_the_thesis_result_on_emotions(data_folder):
 
 def test_too_many_labels_are_refused_at_once():
     with pytest.raises(ValueError, match=r"10,001.*'shortlist'"):
-        jl.MaxEnt().fit(np.zeros((10_001, 1)), sparse.eye_array(10_001, format="csr"))
+        jl.MaxEnt().fit(np.zeros((100_000, 1)), sparse.eye_array(100_000, 10_001, format="csr"))
+    assert isinstance(jl.MaxEnt().for_labels(10_001, 500), jl.MaxEnt)
 
 
 def test_label_weights_give_the_rescaled_moments():

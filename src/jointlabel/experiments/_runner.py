@@ -80,7 +80,7 @@ def _adapt(
     """Set a model up as ``train`` would, and tell whether the table must become numbers for it."""
     # The method that auto would hand over to takes no unknown cells.
     if hasattr(model, "for_labels") and not problem.Y.unknown.nnz:
-        model = model.for_labels(problem.Y.n_labels)
+        model = model.for_labels(problem.Y.n_labels, len(problem.Y))
     settings = {"label_descriptions": problem.descriptions}
     takes_table = getattr(model, "takes_table", False) and isinstance(features, TableFeatures)
     if takes_table and problem.is_table:

@@ -112,7 +112,7 @@ def new_model(
             model.set_params(**{name: value})
     # auto hands very many labels to another method, which wants other features.
     may_switch = hasattr(model, "for_labels") and len(labels.complete_rows()) == len(labels)
-    return model.for_labels(labels.n_labels) if may_switch else model
+    return model.for_labels(labels.n_labels, len(labels)) if may_switch else model
 
 
 def with_training_options(

@@ -89,7 +89,7 @@ class Auto(HoldsOutRows):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def for_labels(self, n_labels: int) -> "Auto | Shortlist":
+    def for_labels(self, n_labels: int, n_rows: int = 0) -> "Auto | Shortlist":
         """Return the model that does the work for this many labels: itself, or a ``Shortlist``."""
         if n_labels <= _MAX_LABELS:
             return self

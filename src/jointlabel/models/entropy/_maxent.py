@@ -44,7 +44,7 @@ from ._selection import SlackChoice, select_slack
 _SELECTION_TOL = 2e-3
 # How far rounding the weights of wide sparse features may move a label's log odds.
 _LABEL_ERROR = 0.008
-_MAX_LABELS = 10_000
+_MAX_LABELS, _MAX_CELLS = 10_000, 10**9
 _USE_SHORTLIST = "Use the method 'shortlist', which is made for many labels."
 
 
@@ -168,17 +168,18 @@ class MaxEnt(TakesWeights, JointModel):
         parts = self._map_chunks(self._solve, X, limits) or [self._solve(X, limits)]
         return self._hand_over(apply_count_limits(Tilted.stack(parts), limits))
 
-    def for_labels(self, n_labels: int) -> Self:
-        """Return this model, or raise ``TooLargeError`` if there are over 10,000 labels.
+    def for_labels(self, n_labels: int, n_rows: int = 0) -> Self:
+        """Return this model, or raise ``TooLargeError`` if the job would not finish.
+
+        That is over 10,000 labels, where rows times labels also exceed a billion.
 
         Parameters
         ----------
-        n_labels : int
+        n_labels, n_rows : int
         """
-        if n_labels > _MAX_LABELS:
+        if n_labels > _MAX_LABELS and n_labels * n_rows > _MAX_CELLS:
             raise TooLargeError(
-                f"maxent takes up to {_MAX_LABELS:,} labels, and there are {n_labels:,}. "
-                + _USE_SHORTLIST
+                f"maxent cannot fit {n_labels:,} labels to {n_rows:,} rows. " + _USE_SHORTLIST
             )
         return self
 
@@ -260,7 +261,7 @@ class MaxEnt(TakesWeights, JointModel):
         self.slack_ = tuple(choice.sizes[: max(map(len, self.terms_))].tolist())
 
     def _check_size(self, X: Rows, n_labels: int) -> None:
-        self.for_labels(n_labels)
+        self.for_labels(n_labels, count_rows(X))
         if needs_numbers(self.estimator):
             X = cast(Matrix, X)
             n_used = (
