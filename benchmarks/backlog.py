@@ -18,6 +18,7 @@ import jointlabel as jl
 from ._common import publish, table
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+DATA = Path(os.environ.get("JOINTLABEL_DATA", "data"))
 N_ROWS, PART_ROWS = 400_000, 10_000
 # The command, which then prints its own peak memory.
 MEASURED = """
@@ -44,9 +45,9 @@ def predict(folder, source, output, *options):
 
 
 def run(folder):
-    jl.save(jl.Tagger().fit(jl.read("banking")), folder / "model.jlm")
-    texts = jl.read("banking").X
-    backlog = texts.sample(N_ROWS, replace=True, random_state=0)
+    data = jl.read(DATA / "goemotions/dev.csv", labels="tags")
+    jl.save(jl.Tagger().fit(data), folder / "model.jlm")
+    backlog = data.X.sample(N_ROWS, replace=True, random_state=0)
     backlog[:10].to_csv(folder / "ten.csv", index=False)
     backlog.to_csv(folder / "all.csv", index=False)
     start = min(predict(folder, "ten.csv", "out.csv")[0] for _ in range(4))
