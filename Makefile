@@ -31,5 +31,5 @@ release-check: .venv/.dev
 
 .venv/.dev: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --editable ".[dev,dask,embed,fine-tune]" $(TORCH)
+	$(BIN)/pip install --quiet --editable ".[dev,dask,embed,fine-tune]" $(TORCH)
 	touch $@ .venv/.plain

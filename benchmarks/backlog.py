@@ -19,7 +19,7 @@ from ._common import publish, table
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 DATA = Path(os.environ.get("JOINTLABEL_DATA", "data"))
-N_ROWS, PART_ROWS = 400_000, 10_000
+N_ROWS, PART_ROWS = 200_000, 10_000
 # The command, which then prints its own peak memory.
 MEASURED = """
 import atexit, re, sys
@@ -50,8 +50,8 @@ def run(folder):
     backlog = data.X.sample(N_ROWS, replace=True, random_state=0)
     backlog[:10].to_csv(folder / "ten.csv", index=False)
     backlog.to_csv(folder / "all.csv", index=False)
-    start = min(predict(folder, "ten.csv", "out.csv")[0] for _ in range(4))
-    imports = min(python("-c", "import sklearn.linear_model, pandas")[0] for _ in range(3))
+    start = min(predict(folder, "ten.csv", "out.csv")[0] for _ in range(2))
+    imports = min(python("-c", "import sklearn.linear_model, pandas")[0] for _ in range(2))
     one, two = (predict(folder, "all.csv", "out.csv", "--jobs", n)[0] for n in (1, 2))
     memory = []
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
