@@ -1,7 +1,9 @@
-"""Keeping users' text inert in terminals and spreadsheets."""
+"""Showing users' text: briefly in messages, and inert in terminals and spreadsheets."""
 
 import re
+from collections.abc import Iterable
 
+_MOST_SHOWN = 5
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # Numbers, amounts and phone numbers, which have no name that a formula could call.
 _NUMBER = re.compile(r"[+-](?:[-\d\s.,'/()%$€£¥₹]*+(?:(?<=\d)[eE][+-]?\d+)?|\d[\d\s.,]*+[A-Z]{3})")
@@ -18,3 +20,10 @@ def spreadsheet_text(text: str) -> str:
     if start.startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(start):
         return "'" + text
     return text
+
+
+def first_few(items: Iterable[object], separator: str = ", ") -> str:
+    """List the first few items, and count the rest."""
+    texts = list(map(str, items))
+    more = f" and {len(texts) - _MOST_SHOWN:,} more" if len(texts) > _MOST_SHOWN else ""
+    return separator.join(texts[:_MOST_SHOWN]) + more

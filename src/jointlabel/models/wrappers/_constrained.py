@@ -8,13 +8,11 @@ from sklearn.base import BaseEstimator, clone
 
 from ...decisions import Rules
 from ...distributions import LabelDistribution, Restricted
-from ...runtime import Rows
+from ...runtime import Rows, first_few
 from ...splits import Groups
 from .._base import HeldOut, HoldsOutRows
 from .._validation import groups_for
 from ._joint_wrapper import JointWrapper
-
-_MAX_SHOWN = 5
 
 
 class Constrained(JointWrapper):
@@ -70,12 +68,7 @@ class Constrained(JointWrapper):
 
 def _describe(violations: dict[str, np.ndarray]) -> str:
     cases = [
-        f"{rule} ({'row' if len(rows) == 1 else 'rows'} {_some(list(map(str, rows)), ', ')})"
+        f"{rule} ({'row' if len(rows) == 1 else 'rows'} {first_few(rows)})"
         for rule, rows in violations.items()
     ]
-    return f"Some training rows, counted from 0, break the rules: {_some(cases, '; ')}."
-
-
-def _some(items: list[str], separator: str) -> str:
-    more = f" and {len(items) - _MAX_SHOWN:,} more" if len(items) > _MAX_SHOWN else ""
-    return separator.join(items[:_MAX_SHOWN]) + more
+    return f"Some training rows, counted from 0, break the rules: {first_few(cases, '; ')}."

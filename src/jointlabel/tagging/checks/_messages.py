@@ -1,38 +1,30 @@
-"""Warnings about scores and tags, and the wording that the checks share."""
+"""Warnings about scores and tags."""
 
 import warnings
-from collections.abc import Iterable
 from typing import Any
 
 from ...decisions import Rules
+from ...runtime import first_few
 from .._examples import Examples
 
 # Any two samples of real text share a few rows.
 MANY_TRAINED = 0.02
-_MOST_SHOWN = 5
 # Another objective may give exact matches away, and fails only if it finds hardly a tag.
 _LEAST_USEFUL_F1 = 0.1
-
-
-def some(items: Iterable[object], separator: str = ", ") -> str:
-    """List the first few items, and count the rest."""
-    texts = list(map(str, items))
-    more = f" and {len(texts) - _MOST_SHOWN:,} more" if len(texts) > _MOST_SHOWN else ""
-    return separator.join(texts[:_MOST_SHOWN]) + more
 
 
 def warn_of_broken_rules(rules: Rules, examples: Examples) -> None:
     """Name the rows that break each rule."""
     labels = examples.labels
     for rule, rows in rules.violations(labels.matrix, labels.label_names).items():
-        place = f"row{'s' * (len(rows) > 1)} {some(examples.row_names[rows])}"
+        place = f"row{'s' * (len(rows) > 1)} {first_few(examples.row_names[rows])}"
         warnings.warn(f"The training tags break the rule {rule} in {place}.", stacklevel=4)
 
 
 def warn_of_unseen(rows_by_tag: dict[str, int]) -> None:
     """Name the tags of scored rows that the model lacks."""
     if rows_by_tag:
-        listed = some(f"{name} ({n:,} row{'s' * (n > 1)})" for name, n in rows_by_tag.items())
+        listed = first_few(f"{name} ({n:,} row{'s' * (n > 1)})" for name, n in rows_by_tag.items())
         warnings.warn(f"Tags that the model never saw count as misses: {listed}.", stacklevel=3)
 
 

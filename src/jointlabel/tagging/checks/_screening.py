@@ -10,12 +10,11 @@ import pandas as pd
 
 from ...data import Dataset, TableFeatures, as_table, match_columns
 from ...labels import holds_name_lists
-from ...runtime import Rows, count_rows
+from ...runtime import Rows, count_rows, first_few
 from ...splits import Copies, find_copies, number_groups
 from .._examples import Examples, holds_tag_cells
 from .._inputs import Table, as_rows, is_numbers
 from ._leaks import output_columns, telling_columns
-from ._messages import some
 from ._typos import likely_typos
 
 # A few repeats are in every file. More than this share points to the way that it was exported.
@@ -65,7 +64,7 @@ class Screened:
         if self.leaks:
             several = len(self.leaks) > 1
             warnings.warn(
-                f"The column{'s' * several} {some(map(repr, self.leaks))} "
+                f"The column{'s' * several} {first_few(map(repr, self.leaks))} "
                 f"give{'s' * (not several)} the tags away.{evidence} If a column is filled in "
                 f"after tagging, new rows will lack it: leave it out with --column "
                 f"'{self.leaks[0]}=ignore' (columns= in Python).",
@@ -119,7 +118,7 @@ def find_column(rows: Table, name: str) -> str:
     if place is None:
         raise ValueError(
             f"There is no column {name!r} to group rows by. The columns besides the tags are: "
-            f"{some(map(repr, columns)) or 'unnamed numbers'}."
+            f"{first_few(map(repr, columns)) or 'unnamed numbers'}."
         )
     return columns[place]
 
@@ -147,7 +146,7 @@ def _warn_of_columns(rows: Table, y: Rows | None, set_aside: dict[str, str]) -> 
         )
     if ours := [repr(name) for name, reason in set_aside.items() if reason != "groups"]:
         message = (
-            f"Left out {some(ours)}, which predict or audit wrote, as new rows will lack them."
+            f"Left out {first_few(ours)}, which predict or audit wrote, as new rows will lack them."
         )
         warnings.warn(message, stacklevel=4)
 
@@ -158,7 +157,9 @@ def _warn_of_copies(screened: Screened) -> None:
         return
     found = screened.describe_copies()
     disputes = [" and ".join(map(str, rows[:3])) for rows in found["disagreeing"]]
-    listed = f" Copies disagree on their tags in rows {some(disputes, '; ')}." if disputes else ""
+    listed = (
+        f" Copies disagree on their tags in rows {first_few(disputes, '; ')}." if disputes else ""
+    )
     warnings.warn(
         f"{n_copies:,} of the {n_rows:,} rows are copies or near copies (duplicates) of others. "
         f"The folds made here keep them together.{listed}",
@@ -180,5 +181,5 @@ def _warn_of_tags(X: Rows | Dataset, y: Rows | None, examples: Examples) -> None
             stacklevel=4,
         )
     if typos := likely_typos(examples.labels.label_names, on.sum(axis=0)):
-        pairs = some(f"{rare!r} for {common!r}" for rare, common in typos.items())
+        pairs = first_few(f"{rare!r} for {common!r}" for rare, common in typos.items())
         warnings.warn(f"Some rare tags may be typos: {pairs}.", stacklevel=4)
