@@ -2,6 +2,8 @@ import errno
 import json
 import os
 import signal
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -345,3 +347,16 @@ def command_line(job, model):
     if job == "train":
         return ("train", "new.csv", "--labels", "tags", *QUICK, "--no-hold-out", "-o", job)
     return ("predict", model, "new.csv", "-o", job)
+
+
+def test_predict_imports_nothing_that_only_training_needs(model):
+    script = (
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules))\n"
+        "from jointlabel.cli import main; main()"
+    )
+    line = [sys.executable, "-c", script, "predict", model, "new.csv", "-o", "out.csv"]
+    loaded = subprocess.run(line, capture_output=True, text=True, check=True).stdout.split()
+    assert len(output()) == 40
+    assert "sklearn.base" in loaded
+    slow = {"scipy.stats.distributions", "scipy.optimize", "sklearn.metrics", "sklearn.pipeline"}
+    assert not slow.intersection(loaded)

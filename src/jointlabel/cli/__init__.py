@@ -7,7 +7,7 @@ import sys
 __all__ = ["main"]
 # Importing scikit-learn and Numba makes so many lasting objects that the collector's usual pace
 # would cost a fifth of the start-up.
-_OBJECTS_PER_COLLECTION = 200_000
+_OBJECTS_PER_COLLECTION = 500_000
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,8 +1,8 @@
 """Choosing thresholds on label probabilities, for micro or macro F1."""
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit, logit
 
 from ..labels import Labels
@@ -40,7 +40,7 @@ def tune_thresholds(probabilities: Matrix, truth: "Rows | Labels") -> dict[str, 
 
     def above(counts: np.ndarray) -> np.ndarray:
         totals = counts.sum(axis=-1, keepdims=True) - counts.cumsum(axis=-1)
-        return gaussian_filter1d(totals, blur / step, mode="nearest")
+        return scipy.ndimage.gaussian_filter1d(totals, blur / step, mode="nearest")
 
     def f1_curves(block: np.ndarray) -> np.ndarray:
         sizes = above(predicted[block].toarray()) + n_true[block, None]

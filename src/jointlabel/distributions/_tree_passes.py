@@ -7,7 +7,7 @@ parents first. Working arrays have one more slot at the end, where a root's pare
 import heapq
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from ..runtime import kernel
 
@@ -78,8 +78,8 @@ def size_moments(chances: np.ndarray, parents: np.ndarray, order: np.ndarray) ->
     roots of unity, and a Fourier transform recovers the coefficients.
     """
     n_rows, n_labels = chances.shape[:2]
-    n_points = fft.next_fast_len(n_labels + 1, real=True)
-    points = np.exp(-2j * np.pi * fft.rfftfreq(n_points))
+    n_points = scipy.fft.next_fast_len(n_labels + 1, real=True)
+    points = np.exp(-2j * np.pi * scipy.fft.rfftfreq(n_points))
     tables = chances.transpose(1, 2, 3, 0)[..., None]
     inside = np.ones((n_labels + 1, 2, n_rows, len(points)), complex)
     inside[:, 1] = points
@@ -96,6 +96,6 @@ def size_moments(chances: np.ndarray, parents: np.ndarray, order: np.ndarray) ->
         outside[parents[label]] *= messages[label]
         outside[label] = (above[:, None] * tables[label]).sum(axis=0)
         inside[label, 1] *= outside[label, 1]
-    moments = fft.irfft(inside[:-1, 1], n_points)[:, :, 1 : n_labels + 1].transpose(1, 2, 0)
+    moments = scipy.fft.irfft(inside[:-1, 1], n_points)[:, :, 1 : n_labels + 1].transpose(1, 2, 0)
     moments[moments < _ROUNDING_ERROR] = 0.0
     return moments[:, : np.flatnonzero(moments.any(axis=(0, 2))).max(initial=0) + 1]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import sklearn
 from scipy import sparse
 from sklearn import config_context
-from sklearn.tree import ExtraTreeRegressor
 
 from ..runtime import Matrix, kernel
 from ._inputs import as_dense
@@ -56,7 +56,7 @@ class Trees:
         while not trees or (len(trees) < n_trees and time.monotonic() < deadline):
             # The variance of random codes estimates the Gini impurity, at a cost free of C.
             codes = rng.normal(size=(n_classes, _CODE_LENGTH))[classes]
-            tree = ExtraTreeRegressor(
+            tree = sklearn.tree.ExtraTreeRegressor(
                 max_features="sqrt",
                 min_samples_split=max(_MIN_SPLIT_ROWS, len(classes) // 1000),
                 random_state=rng.integers(2**31),

@@ -6,14 +6,22 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
+import sklearn
 from scipy import sparse
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, clone
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from ..runtime import Matrix, Rows, Seed, count_rows, draw_seeds, run_parallel, take_rows
+from ..runtime import (
+    Matrix,
+    Rows,
+    Seed,
+    count_rows,
+    draw_seeds,
+    is_pipeline,
+    run_parallel,
+    take_rows,
+)
 from ._banks import Bank, LinearBank, has_both_classes, smoothed_logits
 from ._inputs import Targets, as_dense, as_numbers
 from .linear import LinearMap
@@ -50,14 +58,14 @@ def check_learner(estimator: object, weighted: bool) -> None:
 
 
 def _gives_probabilities(estimator: object) -> bool:
-    if isinstance(estimator, Pipeline):
+    if is_pipeline(estimator):
         return _gives_probabilities(estimator[-1])
     # A stack makes its default final estimator, a logistic regression, only when it is fitted.
     return hasattr(estimator, "predict_proba") or getattr(estimator, "final_estimator", 0) is None
 
 
 def _weight_argument(estimator: object) -> str:
-    if isinstance(estimator, Pipeline):
+    if is_pipeline(estimator):
         name, last = estimator.steps[-1]
         argument = _weight_argument(last)
         return argument if get_config()["enable_metadata_routing"] else f"{name}__{argument}"
@@ -163,7 +171,7 @@ def fit_outside(
 ) -> Bank:
     """Fit one clone of ``estimator`` per target."""
     check_learner(estimator, targets.weights is not None)
-    linear = type(estimator) is LogisticRegression
+    linear = type(estimator) is sklearn.linear_model.LogisticRegression
     X = as_numbers(X) if linear else X
     positive, known = targets.totals()
     constants = smoothed_logits(positive, known)
@@ -202,7 +210,7 @@ def _fit_target(
         rows = np.flatnonzero(weights)
         X, values, weights = take_rows(X, rows), values[rows], weights[rows]
     y, sample_weight = values.astype(int), None if target.weights is None else weights
-    if type(estimator) is not LogisticRegression:
+    if type(estimator) is not sklearn.linear_model.LogisticRegression:
         return fit_copy(estimator, X, y, sample_weight, seed)
     # The caller cloned and checked it. Doing so for each target can cost as much as the fit.
     model = copy.copy(estimator)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.linear_model import RidgeCV
+import sklearn
 
 from ..runtime import Matrix, Rows, check_number
 from ..splits import hold_out
@@ -66,7 +66,9 @@ def fit_ridge(
 
 def _fit_exactly(X: Matrix, table: Targets, alphas: np.ndarray) -> RidgeModel:
     values = as_dense(table.values).astype(float)
-    search = RidgeCV(alphas, store_cv_results=True).fit(X, values, sample_weight=table.weights)
+    search = sklearn.linear_model.RidgeCV(alphas, store_cv_results=True).fit(
+        X, values, sample_weight=table.weights
+    )
     errors = search.cv_results_.reshape(table.n_rows, table.n_targets, -1).sum(axis=0)
     errors /= table.n_rows if table.weights is None else table.weights.sum()
     coefficients = search.coef_.reshape(table.n_targets, -1)

@@ -3,16 +3,15 @@
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 
 from ..distributions import LabelDistribution
-from ..runtime import Rows
+from ..runtime import Rows, is_pipeline
 
 
 def final_step(model: BaseEstimator, X: Rows) -> tuple[BaseEstimator, Rows]:
     """Look inside pipelines and searches, and return the last estimator with the X that it sees."""
     while True:
-        if isinstance(model, Pipeline):
+        if is_pipeline(model):
             for _, step in model.steps[:-1]:
                 if hasattr(step, "transform"):
                     X = step.transform(X)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
+import sklearn
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.preprocessing import StandardScaler
 
 from ..learners import Bank, Learner, LinearBank, fit_bank, needs_numbers, resolve_learner
 from ..runtime import Matrix, Rows
@@ -49,7 +49,7 @@ class LabelReader:
         stretch = max(1.0, _LABEL_VARIANCE / self.learner.C) ** 0.5
         learner, scales = self.learner, np.ones(X.shape[1])
         if learner.standardize:
-            scaler = StandardScaler(with_mean=False)
+            scaler = sklearn.preprocessing.StandardScaler(with_mean=False)
             scales = 1 / scaler.fit(X, sample_weight=options.get("sample_weight")).scale_
             X = sparse.csr_array(X * scales) if sparse.issparse(X) else X * scales
             learner = clone(learner).set_params(standardize=False)

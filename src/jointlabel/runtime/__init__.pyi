@@ -4,6 +4,8 @@ from ._files import PathLike as PathLike
 from ._files import atomic_path as atomic_path
 from ._files import check_output as check_output
 from ._files import user_path as user_path
+from ._imports import defer_import as defer_import
+from ._imports import is_pipeline as is_pipeline
 from ._jit import inner_kernel as inner_kernel
 from ._jit import kernel as kernel
 from ._memory import TooLargeError as TooLargeError

@@ -4,20 +4,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
-from sklearn.model_selection import BaseCrossValidator, check_cv
+import sklearn
 
 from ..runtime import Rows, Seed, check_number, count_rows, draw_seeds, run_parallel
 
 _MAX_OVERSHOOT = 1.25
 
+
+class Splitter(Protocol):
+    """One of scikit-learn's cross-validators, or anything like them."""
+
+    def split(
+        self, X: Rows, y: Rows | None = None, groups: Rows | None = None
+    ) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        """Yield each fold's training and test rows."""
+
+
 Result = TypeVar("Result")
 # Each row's group number, or None if every row stands alone.
 Groups: TypeAlias = np.ndarray | None
 # What scikit-learn's ``cv=`` takes: a number of folds, a splitter, or (train, test) pairs.
-CrossValidation: TypeAlias = int | BaseCrossValidator | Iterable[tuple[np.ndarray, np.ndarray]]
+CrossValidation: TypeAlias = int | Splitter | Iterable[tuple[np.ndarray, np.ndarray]]
 
 
 class Split(NamedTuple):
@@ -102,7 +112,7 @@ def resolve_folds(
         if count_rows(X) < 2:
             raise ValueError("Held-out predictions need at least 2 rows, but got 1 sample.")
         return make_folds(count_rows(X), int(cv), groups=groups, random_state=random_state)
-    splitter = check_cv(cv)
+    splitter = sklearn.model_selection.check_cv(cv)
     if groups is None:
         return [Split(*map(np.asarray, fold)) for fold in splitter.split(X, Y)]
     takes_groups = splitter.get_metadata_routing().consumes("split", ["groups"])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
+import sklearn
 
 from ._archive import ArchiveReader, from_byte_planes
 from ._classes import kept_fields, restore
@@ -80,7 +80,7 @@ class Decoder:
             case "random_state":
                 return _random_state(*decode(node["state"]))
             case "pipeline":
-                return Pipeline(decode(node["steps"]))
+                return sklearn.pipeline.Pipeline(decode(node["steps"]))
             case "object":
                 name, state = node["class"], node["state"]
                 return restore(name, {key: decode(state[key]) for key in kept_fields(name, state)})

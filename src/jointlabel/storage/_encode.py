@@ -5,8 +5,8 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
+import sklearn
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 
 from ._archive import ARRAY_KINDS, ArchiveWriter, byte_planes
 from ._classes import is_ours, state_of, stored_name
@@ -76,7 +76,7 @@ class Encoder:
             return {"type": "sparse", "form": kind.__name__, "shape": shape, "arrays": arrays}
         if kind is np.random.RandomState and value.get_state(False)["bit_generator"] == "MT19937":
             return {"type": "random_state", "state": self.encode(list(value.get_state()[1:]))}
-        if kind is Pipeline:
+        if kind is sklearn.pipeline.Pipeline:
             # Only its steps: a cache folder named by a file would be a way to run pickles.
             return {"type": "pipeline", "steps": self.encode(list(value.steps))}
         if name := stored_name(kind):

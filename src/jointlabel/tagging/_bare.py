@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 
 from ..data import TableFeatures
 from ..decisions import Triage
 from ..models import MultiLabelModel
 from ..models.entropy import FromProbabilities
-from ..runtime import Matrix, Rows
+from ..runtime import Matrix, Rows, is_pipeline
 from ._inputs import table_layout
 from ._numbers import select_columns
 from ._tagger import Tagger
@@ -19,7 +18,7 @@ def as_tagger(model: BaseEstimator, place: object = "The file") -> Tagger:
     """Return a fitted Tagger around a model, or around a pipeline or search that ends in one."""
     steps = []
     while not isinstance(model, MultiLabelModel):
-        if isinstance(model, Pipeline):
+        if is_pipeline(model):
             steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
             model = model[-1]
         elif hasattr(model, "best_estimator_"):

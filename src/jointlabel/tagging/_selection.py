@@ -4,9 +4,9 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
+import scipy
+import sklearn
 from scipy import sparse
-from scipy.stats import hypergeom
-from sklearn.linear_model import LogisticRegression
 
 from ..runtime import Matrix
 
@@ -31,10 +31,10 @@ def estimate_errors(n_wrong: int, n_sampled: int, n_rest: int, level: float) -> 
     counts = range(n_rest + 1)
 
     def at_least_as_many(count: int) -> float:
-        return hypergeom.sf(n_wrong - 1, pool, n_wrong + count, n_sampled)
+        return scipy.stats.hypergeom.sf(n_wrong - 1, pool, n_wrong + count, n_sampled)
 
     def at_most_as_many(count: int) -> float:
-        return hypergeom.cdf(n_wrong, pool, n_wrong + count, n_sampled)
+        return scipy.stats.hypergeom.cdf(n_wrong, pool, n_wrong + count, n_sampled)
 
     low = bisect_left(counts, True, key=lambda count: at_least_as_many(count) > tail)
     high = bisect_left(counts, True, key=lambda count: at_most_as_many(count) <= tail) - 1
@@ -64,6 +64,10 @@ def rank_for_tag(X: Matrix, cells: np.ndarray, hint: Matrix) -> np.ndarray:
     weights = np.append(np.where(unknown, min(1, _UNCHECKED_WEIGHT / unknown.sum()), 1.0), 1)
     weights[has_tag] *= weights[~has_tag].sum() / has_tag.sum()
     examples = sparse.vstack([sparse.csr_array(X), sparse.csr_array(hint)], format="csr")
-    scores = LogisticRegression().fit(examples, has_tag, weights).decision_function(X)
+    scores = (
+        sklearn.linear_model.LogisticRegression()
+        .fit(examples, has_tag, weights)
+        .decision_function(X)
+    )
     rows = np.flatnonzero(unknown)
     return rows[np.argsort(-scores[rows], kind="stable")]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ...runtime import check_output
+from ...runtime import check_output, defer_import
 from .._console import show
 from .._models import (
     EscapeFormulas,
@@ -89,6 +89,8 @@ def command(
     check_jobs(jobs)
     if not output.expanduser().is_dir():
         check_output(output, *filter(None, [model, data, rules]))
+    # scikit-learn imports it, at a third of the start-up, and predicting has no use for it.
+    defer_import("scipy.stats")
     counts = open_model(model, trust, objective).tag_file(
         data,
         output,

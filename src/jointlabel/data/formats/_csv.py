@@ -26,6 +26,7 @@ from ._table_file import TableFile
 # Lines never hold a zero byte, so this separator reads a file as one column.
 _NO_SEPARATOR = "\0"
 _SAMPLE_CHARACTERS = 2_000_000
+_MARKDOWN_FENCE = re.compile(r"```\w*")
 
 
 def read_csv(file: TableFile) -> Iterator[pd.DataFrame]:
@@ -105,8 +106,8 @@ def _parse(lines: Iterable[str], separator: str, path: Path, padded: bool) -> It
     number = 0
     try:
         for number, cells in enumerate(reader, 1):
-            if len(cells) == 1 and re.fullmatch(r"```\w*", cells[0]):
-                continue  # Pasted with its Markdown fence.
+            if len(cells) == 1 and _MARKDOWN_FENCE.fullmatch(cells[0]):
+                continue
             # In a file of one column, a quoted blank is a cell.
             if len(cells) > 1 or (cells and (cells[0].strip() or not cells[0])):
                 yield number, cells

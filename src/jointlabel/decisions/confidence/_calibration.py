@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from ...distributions import (
@@ -55,7 +55,9 @@ class Calibration:
             return value + pull * gap @ gap / 2, gradient + pull * gap
 
         bounds = [(_MIN_SLOPE, None), (_MIN_SLOPE, None), (None, None)]
-        return cls(minimize(loss, _IDENTITY, jac=True, method="L-BFGS-B", bounds=bounds).x)
+        return cls(
+            scipy.optimize.minimize(loss, _IDENTITY, jac=True, method="L-BFGS-B", bounds=bounds).x
+        )
 
     def apply(self, joint: LabelDistribution) -> LabelDistribution:
         """Return ``joint`` with calibrated confidences, and its sets in the same order."""

@@ -8,8 +8,8 @@ take time in proportion to L. Scores have shape (n, L, 2): what off and on add t
 from collections.abc import Iterator
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.special import expit
 
 from ...distributions import largest
@@ -188,7 +188,7 @@ def _orders(matrix: sparse.csr_array) -> Iterator[np.ndarray]:
     if children.nnz:
         yield _depth_first([children], roots_first)
     yield _depth_first([children, linked], roots_first)
-    yield reverse_cuthill_mckee(linked, symmetric_mode=True).astype(np.int64)
+    yield scipy.sparse.csgraph.reverse_cuthill_mckee(linked, symmetric_mode=True).astype(np.int64)
 
 
 def _depth_first(graphs: list[sparse.csr_array], starts: np.ndarray) -> np.ndarray:

@@ -4,8 +4,8 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
 
 from ...runtime import Matrix, row_chunks
 from ._diagram import Diagram
@@ -91,13 +91,15 @@ def solve(
         return None
     forbidden = scores == -np.inf
     finite = np.where(forbidden, 0.0, scores)
-    constraints = [LinearConstraint(matrix, bounds[:, 0], bounds[:, 1])] if len(bounds) else []
+    constraints = (
+        [scipy.optimize.LinearConstraint(matrix, bounds[:, 0], bounds[:, 1])] if len(bounds) else []
+    )
     if size is not None:
-        constraints.append(LinearConstraint(np.ones(len(scores)), size, size))
-    result = milp(
+        constraints.append(scipy.optimize.LinearConstraint(np.ones(len(scores)), size, size))
+    result = scipy.optimize.milp(
         finite[:, 0] - finite[:, 1],
         integrality=np.ones(len(scores)),
-        bounds=Bounds(forbidden[:, 0].astype(float), 1.0 - forbidden[:, 1]),
+        bounds=scipy.optimize.Bounds(forbidden[:, 0].astype(float), 1.0 - forbidden[:, 1]),
         constraints=constraints,
         options={"mip_rel_gap": 0.0},
     )

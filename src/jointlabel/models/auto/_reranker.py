@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import log_softmax, softmax
 
 from ...decisions import HEAD_SIZE, Calibration
@@ -83,4 +83,6 @@ def _fit_weights(candidates: Candidates, places: np.ndarray) -> np.ndarray:
         spread = (centred * np.sqrt(chances)[:, :, None]).reshape(-1, len(weights))
         return spread.T @ spread + _PENALTY * np.eye(len(weights))
 
-    return minimize(loss, start, jac=True, hess=hessian, method="trust-exact", tol=_TOLERANCE).x
+    return scipy.optimize.minimize(
+        loss, start, jac=True, hess=hessian, method="trust-exact", tol=_TOLERANCE
+    ).x

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit
 
 # The precisions of Gaussian priors: on the shared numbers, and on a label's own weight and offset.
@@ -62,7 +62,9 @@ class LogitBlend:
         bounds = [(0, None)] * n_sources + [(None, None)] * (len(start) - n_sources)
         options = {"ftol": 1e-7}
         return unpack(
-            minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+            scipy.optimize.minimize(
+                loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+            ).x
         )
 
     def __call__(self, logits: np.ndarray) -> np.ndarray:

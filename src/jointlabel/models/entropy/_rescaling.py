@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, sparse
+import scipy
+from scipy import sparse
 from scipy.special import expit, logit
 
 _MAX_CELLS = 200_000
@@ -54,7 +55,7 @@ class Rescaling:
             gradient = design @ (weight * (expit(scores) - truth)) + _PENALTY * change
             return log_loss + _PENALTY * change @ change / 2, gradient
 
-        solution = optimize.minimize(loss, unchanged, jac=True, method="L-BFGS-B").x
+        solution = scipy.optimize.minimize(loss, unchanged, jac=True, method="L-BFGS-B").x
         return cls(float(solution[0]), solution[1] * base + solution[2], float(solution[3]))
 
     def __call__(self, logits: np.ndarray) -> np.ndarray:

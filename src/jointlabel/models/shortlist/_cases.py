@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from ._peak import fit_peak, split_peak
@@ -177,7 +177,7 @@ def _fit_logistic(
         value = -log_expit(-logits).sum() - logits @ truth + pulls * gap @ gap / 2
         return value, (expit(logits) - truth) @ terms + pulls * gap
 
-    return minimize(loss, start, jac=True, method="L-BFGS-B").x
+    return scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x
 
 
 def _fit_later(
@@ -212,7 +212,9 @@ def _fit_later(
         slopes = (expit(logits) / some[rows] - truth) @ terms, (rates / some - counts) @ row_terms
         return value + pulls * gap @ gap / 2, (np.concatenate(slopes) + pulls * gap) @ basis
 
-    found = minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B", tol=1e-7)
+    found = scipy.optimize.minimize(
+        loss, np.zeros(len(start)), jac=True, method="L-BFGS-B", tol=1e-7
+    )
     later, outside = np.split(start + basis @ found.x, [n_terms])
     if n_outside is None:
         outside[0] = -_MAX_LOGIT

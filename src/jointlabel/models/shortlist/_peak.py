@@ -6,7 +6,7 @@ set alone, and the labels of the remainder grow less sure to make up for it.
 """
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit, logit
 
 _PULL = 1.0
@@ -41,7 +41,7 @@ def fit_peak(
         gap = coefficients - _START
         return _PULL * gap @ gap / 2 - np.log(np.where(is_right, chance, 1 - chance)).sum()
 
-    return minimize(loss, _START, method="L-BFGS-B", tol=1e-6).x
+    return scipy.optimize.minimize(loss, _START, method="L-BFGS-B", tol=1e-6).x
 
 
 def _share(doubts: np.ndarray, n_outside: np.ndarray, coefficients: np.ndarray) -> np.ndarray:

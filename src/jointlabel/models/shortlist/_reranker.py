@@ -4,8 +4,8 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+import sklearn
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
 
 from ...runtime import draw_seeds, row_chunks, run_parallel
 from ...splits import Groups, make_folds
@@ -84,7 +84,7 @@ def _fit_network(inputs: np.ndarray, truth: np.ndarray, weights: np.ndarray, see
     truth, weights = np.append(truth, [False, True]), np.append(weights, [1, 1]).astype(np.float32)
     batch = int(np.clip(len(truth) // 8, min(128, len(truth)), _BATCH))
     n_epochs = int(np.clip(_N_STEPS * batch // len(truth), *_EPOCHS))
-    network = MLPClassifier(
+    network = sklearn.neural_network.MLPClassifier(
         _LAYERS,
         # The penalty is charged in every batch, so few examples need more of it.
         alpha=max(0.02, min(0.1, 10 * batch / len(truth))),

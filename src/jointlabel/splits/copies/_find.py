@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from ...runtime import Rows, count_rows
 from .._held_out import number_groups
@@ -151,4 +151,4 @@ def _first_connected(n_rows: int, *pairs: np.ndarray) -> np.ndarray:
     """Return the first row that each row is linked to, directly or not, by any of the pairs."""
     ends = np.vstack(pairs).T
     graph = sparse.csr_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(n_rows, n_rows))
-    return _first_equal(connected_components(graph, directed=False)[1])
+    return _first_equal(scipy.sparse.csgraph.connected_components(graph, directed=False)[1])

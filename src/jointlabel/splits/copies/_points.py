@@ -1,8 +1,8 @@
 """Finding points that lie far closer together than chance would put them."""
 
 import numpy as np
-from scipy.spatial import KDTree
-from sklearn.metrics.pairwise import euclidean_distances
+import scipy
+import sklearn
 
 from ...runtime import row_chunks
 
@@ -26,7 +26,7 @@ def similar_points(points: np.ndarray) -> np.ndarray:
     # A tree is quick only along a few axes. No projection lengthens a distance.
     axes = np.linalg.qr(rng.normal(size=(points.shape[1], _N_SEARCH_AXES)))[0]
     reach = radius * min(1.0, 1.5 * np.sqrt(axes.shape[1] / points.shape[1]))
-    tree = KDTree(points @ axes.astype(points.dtype), balanced_tree=False)
+    tree = scipy.spatial.KDTree(points @ axes.astype(points.dtype), balanced_tree=False)
     for chunk in row_chunks(len(points), 16.0 * _N_CANDIDATES * points.shape[1]):
         rows = tree.indices[chunk]  # In the tree's own order, queries stay in the cache.
         _, nearest = tree.query(tree.data[rows], _N_CANDIDATES + 1, 1.0, 2, 2 * reach)
@@ -42,7 +42,9 @@ def _radius(points: np.ndarray, rng: np.random.Generator) -> float:
     probes = points[rng.choice(len(points), min(_N_PROBES, len(points)), replace=False)]
     nearest = np.empty((len(probes), 0))
     for chunk in row_chunks(len(points), 32.0 * (len(probes) + points.shape[1])):
-        distances = euclidean_distances(probes.astype(float), points[chunk].astype(float))
+        distances = sklearn.metrics.pairwise.euclidean_distances(
+            probes.astype(float), points[chunk].astype(float)
+        )
         nearest = np.hstack([nearest, distances])
         nearest = np.partition(nearest, min(_FAR, nearest.shape[1] - 1))[:, : _FAR + 1]
     near, far = np.sort(nearest)[:, [_NEAR, _FAR]].T + 1e-12

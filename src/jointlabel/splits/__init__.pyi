@@ -1,0 +1,16 @@
+from ._held_out import CrossValidation as CrossValidation
+from ._held_out import Groups as Groups
+from ._held_out import Split as Split
+from ._held_out import cross_fit as cross_fit
+from ._held_out import hold_out as hold_out
+from ._held_out import in_row_order as in_row_order
+from ._held_out import make_folds as make_folds
+from ._held_out import number_groups as number_groups
+from ._held_out import resolve_folds as resolve_folds
+from ._held_out import take_optional as take_optional
+from ._splitters import IterativeKFold as IterativeKFold
+from ._splitters import IterativeShuffleSplit as IterativeShuffleSplit
+from ._splitters import train_test_split as train_test_split
+from .copies import Copies as Copies
+from .copies import find_copies as find_copies
+from .copies import fingerprint_rows as fingerprint_rows
