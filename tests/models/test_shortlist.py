@@ -101,3 +101,20 @@ def test_a_rows_words_add_up_to_its_features():
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         jl.make_model("shortlist", **setting).fit(np.eye(4), np.eye(4))
+
+
+def test_a_row_with_an_unknown_label_teaches_nothing(monkeypatch):
+    monkeypatch.setattr(_auto, "_MAX_LABELS", 2)
+    X = np.tile(np.eye(3), (40, 1))
+    Y = X.copy()
+    Y[:60:3] = [np.nan, 1, 1]
+    Y[60::6] = [np.nan, 1, 1]  # Three quarters of the first label's rows.
+    with pytest.warns(UserWarning, match="leaves out 30 of 120 rows"):
+        model = jl.Auto().fit(X, Y)
+    assert model.members_ == {"shortlist": 1.0}
+    assert_array_equal(model.predict(np.eye(3)), np.eye(3))
+    places, _ = model.nearest_rows(np.eye(3)[:1], 5)
+    assert set(places[0]) <= set(range(63, 120, 6))
+    Y[:, 2] = np.nan
+    with pytest.raises(ValueError, match="every label known"):
+        jl.make_model("shortlist").fit(X, Y)

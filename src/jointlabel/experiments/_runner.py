@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
 from ..data import TableFeatures
+from ..models import suited_to
 from ..runtime import stream_parallel, take_rows, track
 from ._checkpoints import Checkpoints
 from ._fold import Fold, Scoring, labels_for, run_fold
@@ -78,9 +79,7 @@ def _adapt(
     model: BaseEstimator, problem: Problem, features: BaseEstimator | None
 ) -> tuple[BaseEstimator, bool]:
     """Set a model up as ``train`` would, and tell whether the table must become numbers for it."""
-    # The method that auto would hand over to takes no unknown cells.
-    if hasattr(model, "for_labels") and not problem.Y.unknown.nnz:
-        model = model.for_labels(problem.Y.n_labels, len(problem.Y))
+    model = suited_to(model, problem.Y)
     settings = {"label_descriptions": problem.descriptions}
     takes_table = getattr(model, "takes_table", False) and isinstance(features, TableFeatures)
     if takes_table and problem.is_table:

@@ -1,9 +1,10 @@
 """Estimators, one folder a family. ``_base`` validates and decodes; ``_registry`` names them."""
 
-from ._base import HeldOut, HoldsOutRows, JointModel, MultiLabelModel, TakesWeights
+from ._base import HeldOut, MultiLabelModel, TakesWeights
+from ._joint_model import HoldsOutRows, JointModel
 from ._name_rows import add_name_rows, label_texts
 from ._out_of_fold import out_of_fold
-from ._registry import METHODS, list_methods, make_model
+from ._registry import METHODS, list_methods, make_model, suited_to
 from ._tuned_answers import tune_held_out
 from ._validation import groups_for
 
@@ -20,5 +21,6 @@ __all__ = [
     "list_methods",
     "make_model",
     "out_of_fold",
+    "suited_to",
     "tune_held_out",
 ]

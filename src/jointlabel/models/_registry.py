@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
+from ..labels import Labels
 from ._base import MultiLabelModel
 
 
@@ -96,3 +97,11 @@ def make_model(name: str, **params: Any) -> MultiLabelModel:
     if unknown := [key for key in params if key.split("__")[0] not in settings]:
         raise ValueError(f"{name} has no setting {unknown[0]!r}. It has: {', '.join(settings)}.")
     return model.set_params(**params)
+
+
+def suited_to(model: MultiLabelModel, labels: Labels) -> MultiLabelModel:
+    """Return the model, or the one that it hands so many labels to, with other features."""
+    # That one leaves out the rows with an unknown label, so they must be the fewer.
+    if hasattr(model, "for_labels") and 2 * len(labels.complete_rows()) >= len(labels):
+        return model.for_labels(labels.n_labels, len(labels))
+    return model

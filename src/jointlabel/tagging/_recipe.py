@@ -19,6 +19,7 @@ from ..models import (
     groups_for,
     label_texts,
     make_model,
+    suited_to,
 )
 from ..models.auto import Auto
 from ..models.entropy import FineTuned, MaxEnt
@@ -110,9 +111,7 @@ def new_model(
     for name, value in {"n_jobs": n_jobs, "random_state": random_state}.items():
         if hasattr(model, name) and (isinstance(estimator, str) or getattr(model, name) is None):
             model.set_params(**{name: value})
-    # auto hands very many labels to another method, which wants other features.
-    may_switch = hasattr(model, "for_labels") and len(labels.complete_rows()) == len(labels)
-    return model.for_labels(labels.n_labels, len(labels)) if may_switch else model
+    return suited_to(model, labels)
 
 
 def with_training_options(

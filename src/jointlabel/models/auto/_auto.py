@@ -13,7 +13,9 @@ from ...labels import Labels
 from ...learners import Logistic, resolve_learner
 from ...runtime import Matrix, Rows, Seed, check_number, draw_seeds
 from ...splits import Groups, Split, cross_fit, make_folds
-from .._base import HeldOut, HoldsOutRows
+from .._base import HeldOut
+from .._joint_model import HoldsOutRows
+from .._registry import suited_to
 from ..entropy import MaxEnt
 from ..shortlist import Shortlist
 from ._blend import Blend, Blended
@@ -44,8 +46,8 @@ class Auto(HoldsOutRows):
 
     On 5,000 or more sparse features, as in text, blending makes prediction many times slower. It
     is then used only if held-out rows promise 1.5 points of exact match, and with only the members
-    that add 0.5. Otherwise ``MaxEnt`` stands alone, calibrated. Beyond 1,000 labels, with none
-    unknown, the work goes to ``Shortlist``.
+    that add 0.5. Otherwise ``MaxEnt`` stands alone, calibrated. Beyond 1,000 labels, the work
+    goes to ``Shortlist``, unless most rows have an unknown label.
 
     Parameters
     ----------
@@ -138,8 +140,7 @@ class Auto(HoldsOutRows):
         self._calibration: Calibration | None = None
 
         complete = labels.complete_rows()
-        chosen = self.for_labels(labels.n_labels)
-        if isinstance(chosen, Shortlist) and len(complete) == len(labels):
+        if isinstance(chosen := suited_to(self, labels), Shortlist):
             return self._fit_shortlist(chosen, X, labels, groups)
         learner = resolve_learner(Logistic(feature_penalty="auto"), X, Y, groups=groups)
         self.estimator_ = linear = MaxEnt(learner, n_jobs=self.n_jobs, random_state=seed)

@@ -7,7 +7,8 @@ from ...distributions import Independent
 from ...learners import Learner, LinearBank, LinearMap, fit_bank
 from ...runtime import Rows, Seed
 from ...splits import Groups
-from .._base import JointModel, TakesWeights
+from .._base import TakesWeights
+from .._joint_model import JointModel
 
 
 class BinaryRelevance(TakesWeights, JointModel):

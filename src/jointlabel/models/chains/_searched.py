@@ -9,7 +9,8 @@ from ...distributions import Chain, LabelDistribution
 from ...learners import Learner
 from ...runtime import Rows, Seed, check_choice, check_number
 from ...splits import Groups
-from .._base import JointModel, TakesWeights
+from .._base import TakesWeights
+from .._joint_model import JointModel
 from .._label_inputs import LabelReader
 from ._fitting import LabelOrder, fit_chain, read_order
 

@@ -16,7 +16,8 @@ from ...learners import LinearMap, Logistic, fit_bank, resolve_learner
 from ...learners.neural import TextRows, fine_tune
 from ...runtime import Rows, Seed, check_number, draw_seeds, user_path
 from ...splits import Groups, Split, hold_out, take_optional
-from .._base import HeldOut, HoldsOutRows
+from .._base import HeldOut
+from .._joint_model import HoldsOutRows
 from .._name_rows import add_name_rows, label_texts
 from ._logit_joint import LogitJoint
 

@@ -16,7 +16,8 @@ from ...distributions import LabelDistribution
 from ...labels import Labels, holds_name_lists
 from ...runtime import Matrix, Rows, Seed, count_rows
 from ...splits import Groups
-from .._base import HeldOut, HoldsOutRows
+from .._base import HeldOut
+from .._joint_model import HoldsOutRows
 from ._logit_joint import LogitJoint
 
 _PREFIX = "probability_"

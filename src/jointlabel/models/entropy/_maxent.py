@@ -35,7 +35,8 @@ from ...runtime import (
     draw_seeds,
     require_memory,
 )
-from .._base import JointModel, TakesWeights
+from .._base import TakesWeights
+from .._joint_model import JointModel
 from ._interactions import every_interaction, select_interactions
 from ._moments import InteractionMoments, Training
 from ._rescaling import Rescaling

@@ -7,7 +7,7 @@ from ...distributions import Tree
 from ...learners import Learner, resolve_learner
 from ...runtime import Rows, Seed, draw_seeds
 from ...splits import Groups
-from .._base import JointModel
+from .._joint_model import JointModel
 from ._arcs import ForestLearner, check_forest_search
 
 

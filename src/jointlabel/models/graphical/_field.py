@@ -8,7 +8,7 @@ from ...distributions import Pairwise
 from ...learners import Logistic, resolve_learner
 from ...runtime import Matrix, check_number, require_memory
 from ...splits import Groups
-from .._base import JointModel
+from .._joint_model import JointModel
 from .._validation import USE_MAXENT, require_few_labels
 from ._basis import Basis
 from ._likelihoods import incidence

@@ -6,7 +6,7 @@ from scipy import sparse
 from ...distributions import Tree
 from ...runtime import Matrix, TooLargeError, check_choice, check_number, require_memory
 from ...splits import Groups
-from .._base import JointModel
+from .._joint_model import JointModel
 from ._bins import fit_bins
 from ._network import NetworkLearner
 

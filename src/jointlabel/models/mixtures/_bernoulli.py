@@ -11,7 +11,7 @@ from ...learners import Bank, ClassModel, Learner, fit_bank, fit_classes, resolv
 from ...maxent import fit_bernoulli_mixture
 from ...runtime import Rows, Seed, draw_seeds, require_memory
 from ...splits import Groups
-from .._base import JointModel
+from .._joint_model import JointModel
 from ._em import check_em_settings, run_em
 
 _N_STARTS = 10

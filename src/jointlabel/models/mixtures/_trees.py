@@ -9,7 +9,7 @@ from ...distributions import Mixture
 from ...learners import Learner, resolve_learner
 from ...runtime import Rows, Seed, draw_seeds
 from ...splits import Groups, hold_out
-from .._base import JointModel
+from .._joint_model import JointModel
 from ..graphical._arcs import ConditionalForests, ForestLearner, check_forest_search
 from ..graphical._branching import maximum_branching
 from ._em import check_em_settings, expect, run_em

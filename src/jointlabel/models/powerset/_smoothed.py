@@ -8,7 +8,8 @@ from ...distributions import Independent, LabelDistribution, LabelSets, Mixture
 from ...learners import Learner, take_rows
 from ...runtime import Rows, Seed
 from ...splits import Groups, take_optional
-from .._base import JointModel, TakesWeights
+from .._base import TakesWeights
+from .._joint_model import JointModel
 from .._validation import is_auto
 from ._classifier import fit_sets
 from ._pruning import Pruning

@@ -1,6 +1,7 @@
 """The ``shortlist`` method."""
 
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import ClassVar, cast
@@ -18,7 +19,8 @@ from ...learners import LinearMap
 from ...learners.retrieval import compact, unit_rows
 from ...runtime import Rows, Seed, check_number, count_rows, draw_seeds, row_chunks, take_rows
 from ...splits import Groups, Split, make_folds
-from .._base import HeldOut, HoldsOutRows
+from .._base import HeldOut
+from .._joint_model import HoldsOutRows
 from ._cases import Ranked
 from ._judge import CANDIDATE_BYTES, Judge
 from ._names import NameIndex, describe
@@ -36,6 +38,7 @@ class Shortlist(HoldsOutRows):
     A label tree, an embedding, the nearest rows and the labels' names propose each row's shortlist.
     One reranker for all labels, fitted on held-out rows, gives their probabilities. The labels
     outside a shortlist keep some probability. X is numbers, or else a table or a list of texts.
+    A row with an unknown label is left out whole, with a warning.
 
     Parameters
     ----------
@@ -60,6 +63,7 @@ class Shortlist(HoldsOutRows):
     """
 
     takes_table: ClassVar[bool] = True
+    _takes_unknown = True
     _has_sparse_marginals = True
     _finds_copies = True
 
@@ -133,7 +137,7 @@ class Shortlist(HoldsOutRows):
         self, X: Rows, Y: sparse.csr_array, sample_weight: np.ndarray | None, groups: Groups = None
     ) -> HeldOut:
         self._scaling = Scaling.fit(X) if self.features_ is None else None
-        numbers, Y = self._numbers(X), compact(Y)
+        numbers, Y, complete = _complete_only(self._numbers(X), Labels(Y))
         names = describe(self.label_names_, self._descriptions()) if self._reads_text() else []
         texts: list[str] = []
         index = None
@@ -157,12 +161,12 @@ class Shortlist(HoldsOutRows):
             own[np.random.default_rng(seed).permutation(lost)[(offered & ~is_used).sum() :]] = False
             return fit_retriever(numbers[train], Y[train], name_features, index, own)
 
-        splits = _folds(Y.shape[0], groups, seed)
+        splits = _folds(Y.shape[0], complete, groups, seed)
         folds = [(test, fit_fold(train)) for train, test in splits]
         self._judge, held_out = Judge.fit(folds, numbers, texts, Y, groups, seed, self.n_jobs)
         del folds
         self._retriever = fit_retriever(numbers, Y, name_features, index, offered)
-        return held_out if Y.shape[0] >= _FEWEST_ROWS else []
+        return held_out if len(complete) >= _FEWEST_ROWS else []
 
     def _joint(self, X: Rows) -> LabelDistribution:
         return self._judge.joint(self._ranked(X), self._retriever)
@@ -208,11 +212,30 @@ def _is_table(X: Rows) -> bool:
     return is_column and any(isinstance(cell, str) for cell in X)
 
 
-def _folds(n_rows: int, groups: Groups, seed: int) -> list[Split]:
+def _complete_only(
+    X: sparse.csr_array, labels: Labels
+) -> tuple[sparse.csr_array, sparse.csr_array, np.ndarray]:
+    """Empty the rows with an unknown label, so that all keep their places, and list the others."""
+    complete, Y = labels.complete_rows(), compact(labels.on)
+    if (n_partial := len(labels) - len(complete)) == 0:
+        return X, Y, complete
+    if not len(complete):
+        raise ValueError("shortlist needs rows with every label known, and there are none.")
+    warnings.warn(
+        f"shortlist leaves out {n_partial:,} of {len(labels):,} rows, which have an unknown label.",
+        stacklevel=2,
+    )
+    kept = sparse.diags_array(np.bincount(complete, minlength=len(labels)), dtype=np.float32)
+    return compact(kept @ X).sorted_indices(), compact(kept @ Y).sorted_indices(), complete
+
+
+def _folds(n_all: int, complete: np.ndarray, groups: Groups, seed: int) -> list[Split]:
     """Hold out enough rows for the reranker: one fold of a large table, and all of a small one."""
-    if n_rows < _FEWEST_ROWS:
-        return [Split(np.arange(n_rows), np.arange(n_rows))]
+    if (n_rows := len(complete)) < _FEWEST_ROWS:
+        return [Split(complete, complete)]
     n_folds = 3 if n_rows < 300 else 5 if n_rows < 30_000 else 10
     n_used = min(n_folds, -(-_WANTED_HELD_OUT * n_folds // n_rows))
     n_tested = min(n_rows * n_used // n_folds, _MOST_HELD_OUT)
-    return make_folds(n_rows, n_used, groups=groups, max_tested=n_tested, random_state=seed)
+    return make_folds(
+        n_all, n_used, groups=groups, among=complete, max_tested=n_tested, random_state=seed
+    )

@@ -9,7 +9,8 @@ from ...distributions import Independent
 from ...learners import Learner, fit_bank, take_rows
 from ...runtime import Rows, Seed, draw_seeds
 from ...splits import CrossValidation, Groups, cross_fit, in_row_order, resolve_folds, take_optional
-from .._base import JointModel, TakesWeights
+from .._base import TakesWeights
+from .._joint_model import JointModel
 from .._label_inputs import LabelReader
 
 

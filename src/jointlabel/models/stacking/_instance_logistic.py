@@ -9,7 +9,7 @@ from ...distributions import Independent
 from ...learners import Learner, fit_bank
 from ...runtime import Matrix, Rows, Seed, check_choice
 from ...splits import Groups
-from .._base import JointModel
+from .._joint_model import JointModel
 from .._label_inputs import LabelReader
 from ._counting import NeighbourCounts
 

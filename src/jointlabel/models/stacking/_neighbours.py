@@ -6,7 +6,7 @@ from scipy import sparse
 from ...distributions import Independent
 from ...runtime import Matrix, Rows, check_number
 from ...splits import Groups
-from .._base import JointModel
+from .._joint_model import JointModel
 from ._counting import NeighbourCounts
 
 

@@ -10,7 +10,8 @@ from ...decisions import Rules
 from ...distributions import LabelDistribution, Restricted
 from ...runtime import Rows, first_few
 from ...splits import Groups
-from .._base import HeldOut, HoldsOutRows
+from .._base import HeldOut
+from .._joint_model import HoldsOutRows
 from .._validation import groups_for
 from ._joint_wrapper import JointWrapper
 

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...labels import Labels
 from ...runtime import Rows
-from .._base import HeldOut, HoldsOutRows, MultiLabelModel
+from .._base import HeldOut, MultiLabelModel
+from .._joint_model import HoldsOutRows
 
 _MAX_DENSE_CELLS = 2**24
 
