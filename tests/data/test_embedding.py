@@ -30,7 +30,7 @@ def test_embeddings_carry_meaning_and_ignore_their_batch(folder, tmp_path):
     features = jl.TableFeatures(embed=MODEL).fit(TEXTS)
     vectors = embeddings(features, TEXTS)
     assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.15
-    assert_allclose(np.linalg.norm(vectors, axis=1), [0.75, 0.75, 0.75, 0], atol=1e-5)
+    assert_allclose(np.linalg.norm(vectors, axis=1), [1.125, 1.125, 1.125, 0], atol=1e-5)
     assert features.get_feature_names_out()[-1] == "text embedding 383"
     jl.save(features, tmp_path / "f.jlm")
     loaded = jl.load(tmp_path / "f.jlm")

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 _MAX_TOKENS = 256
-# The length of an embedding. The n-gram features beside it have a length of about 1.
-_LENGTH = 0.75
+# An embedding's length, at these numbers of training rows. The n-gram features beside it have a
+# length of about 1, and few rows say less about them than the pretrained model knows.
+_ROWS, _LENGTHS = (500, 1000), (1.125, 0.75)
 # sentence-transformers' ways to pool token vectors, in the order in which it joins them. Each has
 # the flag that older models set, and a function of the vectors and their positions from 1.
 _POOLING = {
@@ -40,7 +41,7 @@ class Embedder:
     In ``MODEL#PROMPT``, the prompt goes before every text, in place of the model's default prompt.
     """
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, n_rows: float = np.inf) -> None:
         prompt = None
         if "#" in name and not Path(name).expanduser().is_dir():
             name, _, prompt = name.rpartition("#")
@@ -51,7 +52,8 @@ class Embedder:
         self.max_tokens = _MAX_TOKENS
         model = _load(found, self.max_tokens)
         self.prompt = model.default_prompt if prompt is None else prompt
-        self.checksum, self.width, self.length = model.checksum, len(model.embed("a")), _LENGTH
+        self.checksum, self.width = model.checksum, len(model.embed("a"))
+        self.length = float(np.interp(n_rows, _ROWS, _LENGTHS))
 
     def transform(self, texts: list[str]) -> np.ndarray:
         """Return vectors of one length, or zeros for a blank text."""

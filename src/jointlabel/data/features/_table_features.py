@@ -97,7 +97,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
                     f"There is no text to embed among {listed(kinds)}. Set a column's kind to "
                     "text, or do without the embedding."
                 )
-            self._embedder = Embedder(os.fspath(self.embed))
+            self._embedder = Embedder(os.fspath(self.embed), len(table))
         self._encoders: dict[str, ColumnEncoder] = {}
         for name, column in table.items():
             if kinds[name] == "text" and more_texts:
