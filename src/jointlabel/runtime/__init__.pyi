@@ -19,6 +19,7 @@ from ._rows import Matrix as Matrix
 from ._rows import Rows as Rows
 from ._rows import Seed as Seed
 from ._rows import count_rows as count_rows
+from ._rows import stack_rows as stack_rows
 from ._rows import take_rows as take_rows
 from ._text import first_few as first_few
 from ._text import printable as printable

@@ -1,4 +1,4 @@
-"""The containers that rows arrive in, and how to count and select them."""
+"""The containers that rows arrive in, and how to count, select and stack them."""
 
 from collections.abc import Sequence
 from typing import TypeAlias, TypeVar, cast
@@ -33,3 +33,14 @@ def take_rows(X: SameRows, rows: slice | np.ndarray | Sequence[int]) -> SameRows
     if hasattr(X, "shape") or isinstance(rows, slice):
         return cast(SameRows, cast(np.ndarray, X)[rows])
     return cast(SameRows, [X[row] for row in rows.tolist()])
+
+
+def stack_rows(
+    first: Matrix | pd.DataFrame, second: Matrix | pd.DataFrame
+) -> Matrix | pd.DataFrame:
+    """Put the second's rows under the first's. The result is sparse if either is."""
+    if isinstance(first, pd.DataFrame):
+        return pd.concat([first, second], ignore_index=True)
+    if sparse.issparse(first) or sparse.issparse(second):
+        return sparse.vstack([sparse.csr_array(first), sparse.csr_array(second)], format="csr")
+    return np.concatenate([first, second])

@@ -15,11 +15,10 @@ from ..labels import Labels
 from ..runtime import check_number, count_rows
 from ._inputs import Table, as_in_training
 from .checks._blanks import blank_cells
-from .familiarity import DriftWatch, Familiarity
+from .familiarity import FEWEST_ROWS_FOR_DRIFT, DriftWatch, Familiarity
 
 # Now and then a cell is blank by chance, which is no news about the batch.
 _MANY_BLANKS = 0.1
-_FEWEST_ROWS_FOR_DRIFT = 20
 
 
 @dataclass
@@ -42,7 +41,7 @@ class Guard:
 
     def warn_of(self, X: Table) -> None:
         """Warn if one whole batch is unlike training."""
-        if self.essential_columns or count_rows(X) >= _FEWEST_ROWS_FOR_DRIFT:
+        if self.essential_columns or count_rows(X) >= FEWEST_ROWS_FOR_DRIFT:
             watch = BatchWatch(self)
             watch.add(X)
             watch.warn()

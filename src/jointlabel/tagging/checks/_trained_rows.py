@@ -5,10 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ...data import as_table, match_columns
-from ...runtime import Rows
+from ...runtime import Rows, stack_rows
 from ...splits import find_copies, fingerprint_rows
 from .._examples import Examples
 from .._inputs import Table
@@ -41,7 +40,10 @@ def fresh_validation_rows(
 ) -> Examples:
     """Leave out, with a warning, the rows that share a copy or a group with training."""
     training, kinds = screened.examples, screened.kinds
-    both = _stack(_compared(training.rows, kinds), _compared(validation.rows, kinds))
+    first, second = _compared(training.rows, kinds), _compared(validation.rows, kinds)
+    if first.shape[1] != second.shape[1]:
+        raise ValueError(f"X has {first.shape[1]} features, and validation {second.shape[1]}.")
+    both = stack_rows(first, second)
     given = None
     if isinstance(groups, str):
         tables = [as_table(each.rows) for each in (training, validation)]
@@ -78,13 +80,3 @@ def _compared(X: Table, kinds: Kinds) -> Table:
     if not isinstance(X, pd.DataFrame) and table.shape[1] in (len(used), len(kinds)):
         table = table.set_axis(used if table.shape[1] == len(used) else list(kinds), axis=1)
     return select_columns(table, used)
-
-
-def _stack(first: Table, second: Table) -> Table:
-    if isinstance(first, pd.DataFrame):
-        return pd.concat([first, second], ignore_index=True)
-    if first.shape[1] != second.shape[1]:
-        raise ValueError(f"X has {first.shape[1]} features, and validation {second.shape[1]}.")
-    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
-        return np.vstack([first, second])
-    return sparse.vstack([sparse.csr_array(first), sparse.csr_array(second)], format="csr")

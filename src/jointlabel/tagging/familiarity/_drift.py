@@ -3,19 +3,17 @@
 from collections import Counter
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 from scipy.special import bdtrc
 
-from ...runtime import take_rows
+from ...runtime import first_few, stack_rows, take_rows
 from ...splits import find_copies
 from ._familiarity import Familiarity
 from ._reader import Table
 
-_MIN_ROWS, _MAX_ROWS = 20, 1000
+FEWEST_ROWS_FOR_DRIFT = 20
+_MAX_ROWS = 1000
 # Unfamiliar rows must pass their usual share by this much, and be this unlikely by chance.
 _EXTRA_SHARE, _FALSE_ALARMS = 0.15, 1e-5
-_MAX_NAMED = 3
 
 
 class DriftWatch:
@@ -42,7 +40,7 @@ class DriftWatch:
             return
         reader, part = self.familiarity.reader, take_rows(X, rows)
         part = part if reader.kinds is None else reader.as_table(part)
-        part = part if self._sample is None else _stack(self._sample, part)
+        part = part if self._sample is None else stack_rows(self._sample, part)
         tickets = np.append(self._tickets, tickets[rows])
         kept = np.argsort(tickets)[:_MAX_ROWS]
         self._sample, self._tickets = take_rows(part, kept), tickets[kept]
@@ -62,7 +60,7 @@ class DriftWatch:
 
     def _difference(self, X: Table) -> str | None:
         model, n_rows = self.familiarity, X.shape[0]
-        if n_rows < _MIN_ROWS:
+        if n_rows < FEWEST_ROWS_FOR_DRIFT:
             return None
         cells = model.reader.read(X)
         reasons = Counter(filter(None, model.judge(cells)))
@@ -81,13 +79,4 @@ class DriftWatch:
             *map(model.reader.number_name, range(cells.numbers.shape[1])),
             *map(repr, model.reader.columns("category")),
         ]
-        more = f" and {len(columns) - _MAX_NAMED} more" if len(columns) > _MAX_NAMED else ""
-        return f"they differ in {', '.join(names[column] for column in columns[:_MAX_NAMED])}{more}"
-
-
-def _stack(first: Table, second: Table) -> Table:
-    if isinstance(first, pd.DataFrame):
-        return pd.concat([first, second], ignore_index=True)
-    if sparse.issparse(first) or sparse.issparse(second):
-        return sparse.vstack([sparse.csr_array(first), sparse.csr_array(second)], format="csr")
-    return np.concatenate([first, second])
+        return f"they differ in {first_few(names[column] for column in columns)}"
