@@ -9,6 +9,7 @@ import argparse
 import os
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,12 @@ from ._common import publish, table
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SAME_IN_ONNX = "Xenova/all-MiniLM-L6-v2"
-SIZES = (100, 200, 500, 1000, 1657)
-SETFIT_STEPS = 40
+# How many samples of each number of rows. The last is all of banking's training rows.
+SHUFFLES = {100: 3, 200: 3, 500: 1, 1000: 1, 1657: 1}
+SETFIT_STEPS = 200
+AVERAGES = ("micro", "macro")
+
+embedded = partial(jl.Tagger, embed=SAME_IN_ONNX)
 
 
 def load(name):
@@ -36,8 +41,9 @@ def load(name):
     return data.take(np.flatnonzero(~tested)), data.take(np.flatnonzero(tested))
 
 
-def f1(Y, sets, average):
-    return f"{100 * f1_score(Y, sets, average=average, zero_division=0):.1f}"
+def f1(Y, answers, average):
+    scores = [f1_score(Y, sets, average=average, zero_division=0) for sets in answers]
+    return f"{100 * np.mean(scores):.1f}"
 
 
 def fine_tuning(name):
@@ -51,7 +57,7 @@ def fine_tuning(name):
         answer = tagger.set_params(objective=objective).answer(test.X)
         sets = answer.sets.toarray()
         error = calibration_error(answer.confidence, (sets == test.Y).all(axis=1))
-        scores = [f1(test.Y, sets, average) for average in ("micro", "macro")]
+        scores = [f1(test.Y, [sets], average) for average in AVERAGES]
         rows.append(
             [objective, f"{100 * accuracy_score(test.Y, sets):.1f}", *scores, f"{error:.3f}"]
         )
@@ -81,25 +87,27 @@ def setfit_sets(train, test):
 
 
 def few_rows():
-    """Train on the first rows of one shuffle. A bare matrix of labels has no names to use."""
+    """Train on the first rows of each shuffle. A bare matrix of labels has no names to use."""
     everything, test = load("banking")
-    order, rows = np.random.default_rng(0).permutation(len(everything.X)), []
-    for size in SIZES:
-        train = everything.take(order[:size])
-        answers = [
-            jl.Tagger(embed=embed).fit(*arguments).predict(test.X)
-            for embed, arguments in (
-                (None, [train]),
-                (SAME_IN_ONNX, [train.X, train.Y]),
-                (SAME_IN_ONNX, [train]),
-            )
-        ]
-        answers.append(setfit_sets(train, test))
-        cells = [f"{f1(test.Y, sets, 'micro')} / {f1(test.Y, sets, 'macro')}" for sets in answers]
-        rows.append([f"{size:,}", *cells])
+    methods = {
+        "Names, no download": lambda train: jl.Tagger().fit(train).predict(test.X),
+        "`--embed`, no names": lambda train: embedded().fit(train.X, train.Y).predict(test.X),
+        "`--embed` and names": lambda train: embedded().fit(train).predict(test.X),
+        "SetFit": lambda train: setfit_sets(train, test),
+    }
+    rows = []
+    for size, n_shuffles in SHUFFLES.items():
+        orders = (
+            np.random.default_rng(n).permutation(len(everything.X)) for n in range(n_shuffles)
+        )
+        samples = [everything.take(order[:size]) for order in orders]
+        cells = []
+        for method in methods.values():
+            answers = [method(sample) for sample in samples]
+            cells.append(" / ".join(f1(test.Y, answers, average) for average in AVERAGES))
+        rows.append([f"{size:,}", str(n_shuffles), *cells])
         print(*rows[-1], sep=" | ", flush=True)
-    header = ["Rows", "Names, no download", "`--embed`, no names", "`--embed` and names", "SetFit"]
-    publish("few-rows", table(header, rows))
+    publish("few-rows", table(["Rows", "Samples", *methods], rows))
 
 
 if __name__ == "__main__":

@@ -130,7 +130,6 @@ def omikuji(X, Y, folder):
         model, seconds = timed(Model.train_on_data, file.name, n_threads=1)
     model.save(folder)
     model.densify_weights(n_threads=1)  # As its own command line does, to predict faster.
-    model.densify_weights(n_threads=1)  # As its own command line does, to predict faster.
     model.init_prediction_thread_pool(1)
     return lambda rows: [model.predict(row, top_k=TOP) for row in cells(rows)], seconds
 
