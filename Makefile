@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The release that the tests were run on. They need only its CPU build.
 TORCH ?= torch==2.13.0
+# Only the modules in use are compiled, on first import, and the tests' many processes share them.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint docs release-check
 
@@ -24,12 +26,15 @@ release-check: .venv/.dev
 	.ci/check-installs
 	.ci/check-oldest
 
-.venv/.plain: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+# A recent pip resolves these packages in under half the time.
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip
+
+.venv/.plain: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.dev: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev,dask,embed,fine-tune]" $(TORCH)
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev,dask,embed,fine-tune]" $(TORCH)
 	touch $@ .venv/.plain
