@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import jointlabel as jl
 from jointlabel.data import TopicFeatures
 from jointlabel.models.auto import _auto
+from jointlabel.runtime import TooLargeError
 
 N_TAGS = 400
 LETTERS = np.random.default_rng(0).choice(list("abcdefghiklmnoprstuvw"), size=(N_TAGS + 1, 7))
@@ -86,6 +88,21 @@ def test_auto_hands_many_labels_over(monkeypatch):
     fitted = jl.Tagger().fit(table, Y)
     assert type(fitted.estimator_).__name__ == "Shortlist"
     assert_array_equal(fitted.predict(table[list("cab")]), fitted.predict(table))
+
+
+def test_a_time_budget_is_no_bar_to_many_labels(monkeypatch):
+    monkeypatch.setattr(_auto, "_MAX_LABELS", 2)
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    with pytest.warns(UserWarning, match="time budget does not shorten"):
+        fitted = jl.Tagger(time_budget=60).fit(X, X > 0)
+    assert type(fitted.estimator_).__name__ == "Shortlist"
+
+
+def test_maxent_refuses_a_hopeless_job_before_the_rows_are_screened(monkeypatch):
+    monkeypatch.setattr("jointlabel.tagging._tagger.screen_examples", pytest.fail)
+    Y = sparse.eye_array(40_000, dtype=np.int8, format="csr")
+    with pytest.raises(TooLargeError, match=r"40,000 labels.*'shortlist'"):
+        jl.Tagger("maxent").fit(np.zeros((40_000, 1)), Y)
 
 
 def test_a_rows_words_add_up_to_its_features():

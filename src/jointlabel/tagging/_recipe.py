@@ -96,7 +96,7 @@ class Recipe:
 
 
 def new_model(
-    estimator: str | MultiLabelModel, labels: Labels, n_jobs: int | None, random_state: Seed
+    estimator: str | MultiLabelModel, n_jobs: int | None, random_state: Seed
 ) -> MultiLabelModel:
     """Return an unfitted model, with the cores and the seed unless it has its own."""
     if isinstance(estimator, str):
@@ -111,29 +111,34 @@ def new_model(
     for name, value in {"n_jobs": n_jobs, "random_state": random_state}.items():
         if hasattr(model, name) and (isinstance(estimator, str) or getattr(model, name) is None):
             model.set_params(**{name: value})
-    return suited_to(model, labels)
+    return model
 
 
 def with_training_options(
     model: MultiLabelModel,
+    labels: Labels,
     fine_tune: str | os.PathLike[str] | None,
     time_budget: float | None,
     n_jobs: int | None,
 ) -> MultiLabelModel:
-    """Return the unfitted model, or the fine-tuned one that replaces it, under a time budget."""
-    if fine_tune is not None:
-        if not isinstance(model, Auto):
-            raise ValueError(
-                f"Fine-tuning is a method of its own, so it cannot go with {type(model).__name__}. "
-                "Leave the method at auto. It is not for many thousands of labels."
-            )
-        model = FineTuned(fine_tune, n_jobs=n_jobs, random_state=model.random_state)
-    if time_budget is None:
+    """Return the unfitted model, or the one that replaces it for these labels or to fine-tune."""
+    if time_budget is not None:
+        check_number("time_budget", time_budget, 0, exclusive=True)
+        if not hasattr(model, "time_budget"):
+            name = type(model).__name__
+            raise ValueError(f"A time budget is for auto and fine-tuning, not {name}.")
+        model.set_params(time_budget=time_budget)
+    model = suited_to(model, labels)
+    if fine_tune is None:
         return model
-    check_number("time_budget", time_budget, 0, exclusive=True)
-    if not hasattr(model, "time_budget"):
-        raise ValueError(f"A time budget is for auto and fine-tuning, not {type(model).__name__}.")
-    return model.set_params(time_budget=time_budget)
+    if not isinstance(model, Auto):
+        raise ValueError(
+            f"Fine-tuning is a method of its own, so it cannot go with {type(model).__name__}. "
+            "Leave the method at auto. It is not for many thousands of labels."
+        )
+    return FineTuned(
+        fine_tune, time_budget=model.time_budget, n_jobs=n_jobs, random_state=model.random_state
+    )
 
 
 def plain_objective(objective: str | None) -> str:

@@ -53,7 +53,7 @@ from .checks._messages import (
     warn_of_unseen,
     warn_of_weak_model,
 )
-from .checks._screening import Screened, screen
+from .checks._screening import Screened, screen_examples
 from .checks._trained_rows import fresh_validation_rows, training_fingerprints, was_trained_on
 from .familiarity import Familiarity
 
@@ -506,11 +506,14 @@ class Tagger(MultiLabelModel):
         self, X: Rows | Dataset, y: Rows | None, groups: str | Rows | None
     ) -> tuple[Screened, Recipe]:
         """Look tagged rows over, and return them with the way to learn them."""
-        screened = screen(X, y, groups=groups, columns=self.columns)
-        examples = screened.examples
-        model = new_model(self.estimator, examples.labels, self.n_jobs, self.random_state)
-        model = with_training_options(model, self.fine_tune, self.time_budget, self.n_jobs)
+        examples = Examples.parse(X, y)
+        model = new_model(self.estimator, self.n_jobs, self.random_state)
+        model = with_training_options(
+            model, examples.labels, self.fine_tune, self.time_budget, self.n_jobs
+        )
         self._check_objective(model)
+        # Screening a large table takes a while, so any refusal of the model comes first.
+        screened = screen_examples(examples, X, y, groups, self.columns)
         descriptions = X.label_descriptions if isinstance(X, Dataset) else {}
         descriptions = descriptions or getattr(model, "label_descriptions", None) or {}
         if descriptions and hasattr(model, "label_descriptions"):

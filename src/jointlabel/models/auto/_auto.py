@@ -95,6 +95,11 @@ class Auto(HoldsOutRows):
         """Return the model that does the work for this many labels: itself, or a ``Shortlist``."""
         if n_labels <= _MAX_LABELS:
             return self
+        if self.time_budget is not None:
+            warnings.warn(
+                f"{n_labels:,} labels need shortlist, which a time budget does not shorten.",
+                stacklevel=2,
+            )
         settings = ("objective", "n_jobs", "random_state")
         return Shortlist(**{name: getattr(self, name) for name in settings})
 

@@ -83,7 +83,18 @@ def screen(
 
     The arguments are those of ``Tagger`` and its ``fit``.
     """
-    examples, rows = Examples.parse(X, y), as_rows(X)
+    return screen_examples(Examples.parse(X, y), X, y, groups, columns)
+
+
+def screen_examples(
+    examples: Examples,
+    X: Rows | Dataset,
+    y: Rows | None,
+    groups: str | Rows | None,
+    columns: Mapping[str, str] | None,
+) -> Screened:
+    """Do what ``screen`` does, given the examples that X and y hold."""
+    rows = as_rows(X)
     kinds, set_aside, leaks = None, {}, []
     if not is_numbers(rows):
         kinds = TableFeatures(columns=columns).find_kinds(examples.rows)
