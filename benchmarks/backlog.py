@@ -19,7 +19,7 @@ from ._common import publish, table
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 DATA = Path(os.environ.get("JOINTLABEL_DATA", "data"))
-N_ROWS, PART_ROWS = 200_000, 10_000
+N_ROWS, PART_ROWS = 500_000, 25_000
 # The command, which then prints its own peak memory.
 MEASURED = """
 import atexit, re, sys

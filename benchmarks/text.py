@@ -161,7 +161,7 @@ def predict_for(tagger, test, objective):
 def accuracy(options):
     rows = []
     for name, penalties, epochs in [
-        ("banking", (1, 10), (100, 300)),
+        ("banking", (1, 10, 100), (100, 300, 1000)),
         ("goemotions", (0.07, 0.15, 0.3), (2, 4, 8)),
     ]:
         train, test = load(name)
