@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from ._options import listed, option, quoted, suggestion
+from ..runtime import suggestion
+from ._options import listed, option, quoted
 
 # Names, a pattern, a count of columns or a Mulan file. False reads no labels, and None the usual.
 LabelSpec: TypeAlias = str | os.PathLike[str] | Iterable[str | int] | int | None

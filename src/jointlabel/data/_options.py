@@ -1,7 +1,6 @@
 """The settings that say how a file was saved, and the wording that points to them."""
 
 import codecs
-import difflib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -77,9 +76,3 @@ def quoted(value: object) -> str:
     """Quote a name or cell for a message, cut short if it is long."""
     text = str(value)
     return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def suggestion(name: str, choices: Iterable[str]) -> str:
-    """Return a sentence that offers the closest of ``choices``, if any is close."""
-    close = difflib.get_close_matches(name, list(choices), n=1)
-    return f" Did you mean {quoted(close[0])}?" if close else ""

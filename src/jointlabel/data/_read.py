@@ -12,12 +12,12 @@ import pandas as pd
 from scipy import sparse
 
 from ..labels import Labels
-from ..runtime import user_path
+from ..runtime import suggestion, user_path
 from ._catalogue import CATALOGUE, fetch
 from ._dataset import Dataset, Layout, with_unknown_rows
 from ._label_names import read_label_names
 from ._label_spec import LabelSpec
-from ._options import LabelNameSource, ReadOptions, suggestion
+from ._options import LabelNameSource, ReadOptions
 from ._streams import PathLike
 from .formats._arff import read_arff
 from .formats._choose import find_format

@@ -1,6 +1,5 @@
 """Answering by thresholds on label probabilities, within what rules and known labels allow."""
 
-import difflib
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from scipy import sparse
 
 from ..distributions import OBJECTIVES, LabelDistribution
 from ..labels import Labels
-from ..runtime import Matrix, check_choice, check_number, row_chunks
+from ..runtime import Matrix, check_choice, check_number, row_chunks, suggestion
 from ._threshold_tuning import F1_OBJECTIVES
 
 
@@ -113,8 +112,7 @@ def decision_rule(
 def _column(name: str, label_names: Sequence[str]) -> int:
     if name in label_names:
         return label_names.index(name)
-    close = difflib.get_close_matches(name, label_names, n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
+    hint = suggestion(name, label_names)
     raise ValueError(f"The model has no tag {name!r} to forbid or set a threshold for.{hint}")
 
 

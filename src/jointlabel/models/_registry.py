@@ -1,11 +1,11 @@
 """Every method by name. The command line, comparison and the common tests read this."""
 
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
 from ..labels import Labels
+from ..runtime import suggestion
 from ._base import MultiLabelModel
 
 
@@ -88,8 +88,7 @@ def make_model(name: str, **params: Any) -> MultiLabelModel:
         An unfitted scikit-learn classifier.
     """
     if name not in METHODS:
-        close = get_close_matches(str(name).lower(), METHODS, n=1)
-        hint = f" Did you mean {close[0]!r}?" if close else ""
+        hint = suggestion(str(name), METHODS)
         raise ValueError(f"There is no method {name!r}.{hint} The methods: {', '.join(METHODS)}.")
     method = METHODS[name]
     model = method.load()(**method.preset)

@@ -24,3 +24,4 @@ from ._rows import take_rows as take_rows
 from ._text import first_few as first_few
 from ._text import printable as printable
 from ._text import spreadsheet_text as spreadsheet_text
+from ._text import suggestion as suggestion

@@ -1,5 +1,6 @@
 """Showing users' text: briefly in messages, and inert in terminals and spreadsheets."""
 
+import difflib
 import re
 from collections.abc import Iterable
 
@@ -27,3 +28,10 @@ def first_few(items: Iterable[object], separator: str = ", ") -> str:
     texts = list(map(str, items))
     more = f" and {len(texts) - _MOST_SHOWN:,} more" if len(texts) > _MOST_SHOWN else ""
     return separator.join(texts[:_MOST_SHOWN]) + more
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """Return a sentence that offers the closest of ``choices``, in any case, if one is close."""
+    folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(name.casefold(), folded, n=1)
+    return f" Did you mean {folded[close[0]]!r}?" if close else ""

@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ...runtime import Matrix, Rows, check_choice
+from ...runtime import Matrix, Rows, check_choice, suggestion
 from .._cells import column_text
 from .._dataset import narrow_csr
 from .._label_spec import match_columns, require_columns
-from .._options import listed, quoted, suggestion
+from .._options import listed, quoted
 from ._embedding import Embedder
 from ._encoders import CategoryEncoder, DateEncoder, NumberEncoder
 from ._kinds import KINDS, find_kind

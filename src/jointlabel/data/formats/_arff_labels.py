@@ -6,9 +6,9 @@ from pathlib import Path
 
 from defusedxml import ElementTree
 
-from ...runtime import user_path
+from ...runtime import suggestion, user_path
 from .._label_spec import LabelSpec, select_labels
-from .._options import listed, option, suggestion
+from .._options import listed, option
 from .._streams import damaged, inner_name
 from ._arff_syntax import ArffFile
 

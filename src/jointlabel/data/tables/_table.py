@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ...runtime import suggestion
 from .._cells import column_text
 from .._dataset import Dataset, LabelCells, Layout
 from .._label_names import read_label_names
 from .._label_spec import LabelSpec, column_key, match_columns
-from .._options import ReadOptions, listed, option, quoted, suggestion
+from .._options import ReadOptions, listed, option, quoted
 from .._streams import inner_name
 from ..exports._recognise import recognise
 from ..exports._view import View

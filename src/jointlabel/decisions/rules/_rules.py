@@ -5,7 +5,6 @@ import os
 import tomllib
 import warnings
 from collections.abc import Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from scipy import sparse
 
 from ...distributions import LabelDistribution, Restricted, check_joint
 from ...labels import Labels, holds_name_lists, numbered_names
-from ...runtime import Rows
+from ...runtime import Rows, suggestion
 from ._constraints import Constraints
 from ._inequalities import solve
 from ._settings import Groups, Implications, read_cardinality, read_groups, read_implications
@@ -212,9 +211,7 @@ class Rules:
         for index, rule in enumerate(rules):
             for name, sign in (rule.signs or dict.fromkeys(names, 1)).items():
                 if name not in position:
-                    folded = {label.casefold(): label for label in names}
-                    close = get_close_matches(name.casefold(), folded, n=1)
-                    hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
+                    hint = suggestion(name, names)
                     raise ValueError(f"In the rule {rule.text}: there is no label {name!r}.{hint}")
                 cells.append((sign, index, position[name]))
         signs, rows, columns = np.array(cells, np.int32).reshape(-1, 3).T
