@@ -164,6 +164,30 @@ def test_explain(cli, model):
     effects = json.loads(cli("explain", model, "--top", 3, "--json").out)["labels"]
     assert set(effects["login"]) == {"text: password", "text: locked", "text: signin"}
     assert '"password"' in cli("explain", model).out
+    one = json.loads(cli("explain", model, "--top", 3, "--tag", "login", "--json").out)["labels"]
+    assert one == {"login": effects["login"]}
+    assert "Did you mean 'login'?" in cli("explain", model, "--tag", "LOGIN").err
+
+
+def test_explain_shows_only_the_commonest_of_many_tags(cli, model, monkeypatch):
+    monkeypatch.setattr("jointlabel.cli.commands._explain._MANY_TAGS", 2)
+    monkeypatch.setattr("jointlabel.cli.commands._explain._COMMONEST", 1)
+    counts = tickets()["tags"].str.get_dummies().sum().drop("", errors="ignore")
+    lines = cli("explain", model).out.splitlines()
+    assert [line.split()[0] for line in lines if line.startswith(tuple(counts.index))] == [
+        counts.idxmax()
+    ]
+    assert any(line.startswith(f"and {len(counts) - 1} more") for line in lines)
+    assert set(json.loads(cli("explain", model, "--json").out)["labels"]) == set(counts.index)
+
+
+def test_evaluate_lists_first_the_weak_tags_that_have_enough_rows(cli, model, folder):
+    frame = tickets(1)
+    frame.loc[0, "tags"] = "rare"
+    frame.loc[1:8, "tags"] = "common"
+    frame.to_csv(folder / "new.csv", index=False)
+    table = cli("evaluate", model, "new.csv").out.split("Weakest tags")[1].splitlines()[2:]
+    assert [table[0].split()[0], table[-1].split()[0]] == ["common", "rare"]
 
 
 def test_audit_names_rows_as_the_file_numbers_them(cli, folder):

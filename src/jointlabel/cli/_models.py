@@ -139,8 +139,10 @@ def show_weakest(labels: dict[str, dict[str, Any]]) -> None:
 
 
 def percent(share: float | None) -> str:
-    """Write a share, or a dash if it is undefined."""
-    return "-" if share is None else f"{share:.1%}"
+    """Write a share, or a dash if it is undefined. A tiny one gets more digits."""
+    if share is None:
+        return "-"
+    return f"{100 * share:.4f}%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def count(number: int, noun: str) -> str:

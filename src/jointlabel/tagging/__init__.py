@@ -1,6 +1,7 @@
 """From a raw table to tags: the model that ``jointlabel train`` saves, and what it can do."""
 
 from ._bare import as_tagger
+from ._evaluation import weakest_first
 from ._files import append_columns, beside
 from ._outside_predictions import evaluate_predictions, read_predictions
 from ._selection import estimate_errors, rank_for_review, rank_for_tag
@@ -18,4 +19,5 @@ __all__ = [
     "rank_for_tag",
     "read_predictions",
     "screen",
+    "weakest_first",
 ]

@@ -24,21 +24,23 @@ def held_out_scores(trial: Trial, baseline: np.ndarray) -> dict[str, Any]:
     truth = trial.examples.labels
     sets = widen(trial.answer.sets, truth.n_labels)
     by_label = {name: line for name, line in _label_scores(truth, sets).items() if line["rows"]}
-    weakest = sorted(
-        by_label,
-        key=lambda name: (
-            by_label[name]["rows"] < _FEWEST_ROWS_TO_JUDGE,
-            by_label[name]["f1"],
-            -by_label[name]["rows"],
-        ),
-    )
     return {
         "source": trial.source,
         "rows": len(truth),
         **score(truth, sets, metrics=["exact_match", "micro_f1", "macro_f1"]),
         "baseline_exact_match": share_with_set(truth, baseline),
-        "weakest_labels": {name: by_label[name] for name in weakest[:_N_WEAKEST]},
+        "weakest_labels": {name: by_label[name] for name in weakest_first(by_label)[:_N_WEAKEST]},
     }
+
+
+def weakest_first(by_label: LabelScores) -> list[str]:
+    """Order the tags that have an F1, with those that have too few rows to judge at the end."""
+
+    def rank(name: str) -> tuple[bool, float, int]:
+        line = by_label[name]
+        return line["rows"] < _FEWEST_ROWS_TO_JUDGE, line["f1"], -line["rows"]
+
+    return sorted((name for name, line in by_label.items() if line["f1"] is not None), key=rank)
 
 
 def evaluation(

@@ -1,7 +1,7 @@
 """Each label's strongest features, read from the linear classifiers inside a model."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..learners import LinearMap
-from ..runtime import Matrix
+from ..runtime import Matrix, check_number, suggestion
 
 # Letter n-grams, a text's edges and the axes of an embedding mean little to a reader.
 _UNREADABLE = re.compile(r": \[ ?\S+ ?\]$|<edge>| embedding \d+$")
@@ -34,11 +34,29 @@ def feature_spreads(X: Any) -> np.ndarray | None:
     return np.sqrt(variance / filled).astype(np.float32)
 
 
+def choose_labels(
+    asked: Iterable[str] | int | None, names: list[str], counts: np.ndarray | None
+) -> np.ndarray:
+    """Return the columns of all labels, of the named ones, or of a number of the commonest."""
+    if asked is None:
+        return np.arange(len(names))
+    if not isinstance(asked, Iterable):
+        check_number("labels", asked, 1, integer=True)
+        order = np.arange(len(names)) if counts is None else np.argsort(-counts, kind="stable")
+        return order[:asked]
+    wanted = dict.fromkeys([asked] if isinstance(asked, str) else map(str, asked))
+    columns = {name: column for column, name in enumerate(names)}
+    for name in wanted:
+        if name not in columns:
+            raise ValueError(f"The model has no tag {name!r}.{suggestion(name, names)}")
+    return np.array([columns[name] for name in wanted], int)
+
+
 def strongest_features(
-    model: Any, feature_names: Any, spreads: np.ndarray | None, count: int
+    model: Any, chosen: np.ndarray, feature_names: Any, spreads: np.ndarray | None, count: int
 ) -> pd.DataFrame:
-    """List, for each label, the ``count`` features that raise or lower its odds the most."""
-    labels = model.label_names_
+    """List, for each ``chosen`` label, the ``count`` features that move its odds the most."""
+    labels = np.asarray(model.label_names_, object)[chosen]
     if (linear := label_weights(model)) is None:
         raise ValueError(
             f"This {type(model).__name__} cannot tell which features matter. That takes auto, "
@@ -47,7 +65,8 @@ def strongest_features(
     columns = linear.columns
     readable = np.flatnonzero([not _UNREADABLE.search(feature_names[i]) for i in columns])
     lines = []
-    for label, (places, effects) in zip(labels, _by_label(linear.weights, readable), strict=True):
+    by_label = _by_label(linear.weights[:, chosen], readable)
+    for label, (places, effects) in zip(labels, by_label, strict=True):
         columns = linear.columns[places]
         effects *= 1 if spreads is None else spreads[columns]
         best = np.argsort(-np.abs(effects), kind="stable")[:count]

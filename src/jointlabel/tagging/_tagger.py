@@ -22,7 +22,7 @@ from ._audit import suspects
 from ._cluster import is_lazy, tag_lazily
 from ._evaluation import confidence_scores, evaluation, held_out_scores, unseen
 from ._examples import Examples
-from ._explanation import feature_spreads, strongest_features
+from ._explanation import choose_labels, feature_spreads, strongest_features
 from ._files import Source
 from ._held_out import (
     Trial,
@@ -449,13 +449,15 @@ class Tagger(MultiLabelModel):
         job.guard.warn_of(rows)
         return report
 
-    def explain(self, top: int = 10) -> pd.DataFrame:
+    def explain(self, top: int = 10, *, labels: Iterable[str] | int | None = None) -> pd.DataFrame:
         """List each label's strongest words or features, if the model has linear weights.
 
         Parameters
         ----------
         top : int, default=10
             How many to list for each label.
+        labels : list of str or int, optional
+            Only the labels with these names, or this many of the commonest.
 
         Returns
         -------
@@ -467,7 +469,8 @@ class Tagger(MultiLabelModel):
         self._require_fit()
         check_number("top", top, 1, integer=True)
         names = self.features_.get_feature_names_out()
-        return strongest_features(self.estimator_, names, self._spreads, top)
+        chosen = choose_labels(labels, self.label_names_, self._label_counts)
+        return strongest_features(self.estimator_, chosen, names, self._spreads, top)
 
     def audit(
         self,

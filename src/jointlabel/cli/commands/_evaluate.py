@@ -83,8 +83,9 @@ def command(
 
 
 def _show_labels(labels: dict[str, dict[str, Any]]) -> None:
-    used = [name for name, scores in labels.items() if scores["f1"] is not None]
-    used.sort(key=lambda name: labels[name]["f1"])
+    from ...tagging import weakest_first
+
+    used = weakest_first(labels)
     show_weakest({name: labels[name] for name in used[:_MOST_LISTED]})
     if rest := used[_MOST_LISTED:]:
         show(f"and {len(rest):,} more, which --json lists.")

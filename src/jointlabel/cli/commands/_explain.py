@@ -7,17 +7,28 @@ import typer
 from .._console import show, show_json, show_table
 from .._models import AsJson, Model, Trust, open_model
 
+# With more tags than this, a table of them all is of no use, so only the commonest are shown.
+_MANY_TAGS = 1000
+_COMMONEST = 20
+
 
 def command(
     model: Model,
     top: Annotated[int, typer.Option(metavar="N", help="How many to list for each tag.")] = 10,
+    tag: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this tag. May be repeated.")
+    ] = None,
     as_json: AsJson = False,
     trust: Trust = None,
 ) -> None:
     """Show each tag's strongest words or features."""
     tagger = open_model(model, trust)
-    effects: dict[str, dict[str, float]] = {label: {} for label in tagger.label_names_}
-    for label, feature, effect in tagger.explain(top).itertuples(index=False):
+    n_tags = len(tagger.label_names_)
+    summarised = n_tags > _MANY_TAGS and not (tag or as_json)
+    lines = tagger.explain(top, labels=_COMMONEST if summarised else tag or None)
+    shown = lines["label"] if summarised else tag or tagger.label_names_
+    effects: dict[str, dict[str, float]] = {label: {} for label in shown}
+    for label, feature, effect in lines.itertuples(index=False):
         effects[label][feature] = effect
     if as_json:
         show_json({"labels": effects})
@@ -31,9 +42,11 @@ def command(
         for label, found in effects.items()
     ]
     show_table(["Tag", "For, strongest first", "Against"], rows, n_text=3)
+    if summarised:
+        show(f"and {n_tags - len(rows):,} more. Name one with --tag, or list them all with --json.")
     show(
-        "\nThese come from each tag's own linear classifier, which in auto is one member of the "
-        "blend. --json gives their sizes."
+        "\nThese come from each tag's own linear classifier, which may be only one part of the "
+        "model. --json gives their sizes."
     )
 
 
