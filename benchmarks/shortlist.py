@@ -153,7 +153,7 @@ def run_public(name, method, folder):
     data = jl.read(name)
     model = jl.make_model(method)
     if method == "auto":
-        model.for_labels = lambda n_labels: model  # The blend, whatever the number of labels.
+        model.for_labels = lambda *sizes: model  # The blend, whatever the number of labels.
     [fold] = reference_folds(len(data.labels), 1)
     return run_on_numbers(model, data.X, data.labels.on, *fold)
 
