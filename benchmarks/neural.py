@@ -1,6 +1,6 @@
 """Pretrained encoders on text: ``python -m benchmarks.neural PART...``.
 
-``banking`` and ``goemotions`` fine-tune all-MiniLM-L6-v2, which takes about 7 and 45 minutes on one
+``banking`` and ``goemotions`` fine-tune all-MiniLM-L6-v2, which takes about 3 and 25 minutes on one
 core. ``few-rows`` is a learning curve on banking, and needs ``pip install setfit``. All need the
 embed and fine-tune extras, and a JOINTLABEL_DATA folder as for ``benchmarks.text``.
 """
