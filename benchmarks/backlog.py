@@ -22,10 +22,10 @@ DATA = Path(os.environ.get("JOINTLABEL_DATA", "data"))
 N_ROWS, PART_ROWS = 500_000, 25_000
 # The command, which then prints its own peak memory.
 MEASURED = """
-import atexit, re, sys
+import atexit, re
 from jointlabel.cli import main
 atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
-main(sys.argv[1:])
+main()
 """
 
 
@@ -44,15 +44,19 @@ def predict(folder, source, output, *options):
     return seconds, int(printed.split()[-1]) / 1024
 
 
+def quickest(timed, *arguments):
+    return min(timed(*arguments)[0] for _ in range(3))
+
+
 def run(folder):
-    data = jl.read(DATA / "goemotions/dev.csv", labels="tags")
+    data = jl.read(DATA / "goemotions/train.csv", labels="tags")
     jl.save(jl.Tagger().fit(data), folder / "model.jlm")
     backlog = data.X.sample(N_ROWS, replace=True, random_state=0)
     backlog[:10].to_csv(folder / "ten.csv", index=False)
     backlog.to_csv(folder / "all.csv", index=False)
-    start = min(predict(folder, "ten.csv", "out.csv")[0] for _ in range(2))
-    imports = min(python("-c", "import sklearn.linear_model, pandas")[0] for _ in range(2))
-    one, two = (predict(folder, "all.csv", "out.csv", "--jobs", n)[0] for n in (1, 2))
+    start = quickest(predict, folder, "ten.csv", "out.csv")
+    imports = quickest(python, "-c", "import sklearn.linear_model, pandas")
+    one, two = (quickest(predict, folder, "all.csv", "out.csv", "--jobs", n) for n in (1, 2))
     memory = []
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **settings) as cluster:
@@ -73,6 +77,12 @@ def run(folder):
             start / imports,
         ),
         (f"{N_ROWS:,} rows with `--jobs 1`, against 2", f"{one:.1f} s", f"{two:.1f} s", one / two),
+        (
+            "The same, less the time for ten rows",
+            f"{one - start:.1f} s",
+            f"{two - start:.1f} s",
+            (one - start) / (two - start),
+        ),
         (
             f"The Dask client's memory on {N_ROWS:,} rows, against a tenth",
             f"{memory[1]:.0f} MB",
