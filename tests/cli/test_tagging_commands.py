@@ -383,4 +383,10 @@ def test_predict_imports_nothing_that_only_training_needs(model):
     assert len(output()) == 40
     assert "sklearn.base" in loaded
     slow = {"scipy.stats.distributions", "scipy.optimize", "sklearn.metrics", "sklearn.pipeline"}
-    assert not slow.intersection(loaded)
+    # Older versions of scikit-learn load the optimiser with their base classes.
+    bare = (
+        "from jointlabel.runtime._imports import defer_import; defer_import('scipy.stats')\n"
+        "import sys, sklearn.base; print(*sys.modules)"
+    )
+    unavoidable = subprocess.check_output([sys.executable, "-c", bare], text=True).split()
+    assert slow.intersection(loaded) <= {"scipy.optimize"}.intersection(unavoidable)
